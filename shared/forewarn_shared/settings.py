@@ -92,6 +92,12 @@ class Settings(LoopSettings):
     http_max_body_bytes: Whole = 8_000_000
     http_rate_limit: Whole = 30_000
     http_timeout: Positive = 2.0
+    console_hosts: str = ""
+
+    # Watching the workers
+    health_port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    webhook_url: str | None = Field(default=None, pattern=r"^https?://", repr=False)
+    webhook_secret: str | None = Field(default=None, min_length=1, repr=False)
 
     # Workers
     batch_size: Whole = 500
