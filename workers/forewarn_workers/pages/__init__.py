@@ -1,0 +1,1 @@
+"""What the console and the HTML report share: the stylesheet, charts and safe templating."""
