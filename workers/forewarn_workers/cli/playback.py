@@ -11,11 +11,14 @@ from forewarn_shared import locations
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli.arguments import Commands, add_command, positive
-from forewarn_workers.cli.output import print_json, print_note
+from forewarn_workers.cli.output import counted, print_json, print_note
+
+_KEEP = "use this namespace, and keep what it learns"
 
 
 def register(commands: Commands) -> None:
-    add_command(commands, "demo", demo, extra="local")
+    parser = add_command(commands, "demo", demo, ["--url", "--data-dir"], extra="local")
+    parser.add_argument("--namespace", metavar="NAME", help=_KEEP)
 
     parser = add_command(
         commands, "replay", replay, ["--url", "--data-dir", "--json"], extra="local"
@@ -25,7 +28,7 @@ def register(commands: Commands) -> None:
     )
     memory = parser.add_mutually_exclusive_group()
     memory.add_argument("--isolate", action="store_true", help="empty the memory for each file")
-    memory.add_argument("--namespace", metavar="NAME", help="use this namespace, and keep it")
+    memory.add_argument("--namespace", metavar="NAME", help=_KEEP)
     parser.add_argument("--drift", action="store_true", help="also check for intent drift")
     parser.add_argument("--verdicts", type=Path, metavar="FILE", help="write each step's verdict")
     parser.add_argument(
@@ -33,15 +36,24 @@ def register(commands: Commands) -> None:
     )
 
 
-def demo(_: argparse.Namespace, settings: Settings) -> None:
+def demo(options: argparse.Namespace, settings: Settings) -> None:
     """Watch a small fleet work without the guard, then with it."""
-    import forewarn_workers.worker  # noqa: F401  A missing extra is reported before anything starts.
+    from forewarn_workers.cli.asking import ask
     from forewarn_workers.demo import show
-    from forewarn_workers.stack import local_stack
 
-    print("Starting Postgres, Redis and a worker (the first run downloads a 90 MB model)...")
-    with local_stack(settings, None) as stack:
-        show(stack.settings.url or "")
+    keep = options.namespace is not None
+    if not keep:
+        if options.url or options.data_dir:
+            raise InvalidInput("--url and --data-dir say where --namespace is kept; add that too")
+        settings = settings.model_copy(update={"url": None, "namespace": "demo"})
+    starting = "Starting Postgres, Redis and a worker (the first run downloads a 90 MB model)..."
+    with _reachable(settings, keep=keep, starting=starting) as live:
+        known = ask(live, "stats")["mistake_lessons"] if keep else 0
+        if known:
+            print(f"The namespace holds {counted(known, 'lesson')} already, which may warn too.")
+        show(live.url or "", live.namespace)
+    if keep:
+        print(f"Kept in the namespace {live.namespace}; see it in the console of `forewarn up`.")
 
 
 def replay(options: argparse.Namespace, settings: Settings) -> None:
@@ -87,7 +99,9 @@ def _verdicts_file(
 
 
 @contextlib.contextmanager
-def _reachable(settings: Settings, *, keep: bool, workers: int) -> Iterator[Settings]:
+def _reachable(
+    settings: Settings, *, keep: bool, workers: int = 1, starting: str = ""
+) -> Iterator[Settings]:
     """The configured server; else the local stack if memory is to be kept; else a throwaway."""
     if settings.url is not None:
         yield settings
@@ -97,8 +111,10 @@ def _reachable(settings: Settings, *, keep: bool, workers: int) -> Iterator[Sett
     from forewarn_workers.stack import local_stack
 
     data = locations.data_dir(settings.data_dir) if keep else None
-    if data is not None and running_urls(data):
-        yield settings
+    if data is not None and (urls := running_urls(data)):
+        yield settings.model_copy(update={"url": urls[0]})
         return
+    if starting:
+        print(starting, flush=True)
     with local_stack(settings, data, workers) as stack:
         yield stack.settings
