@@ -46,6 +46,22 @@ class Keys:
         return self._key("losses")
 
     @property
+    def counters(self) -> str:
+        return self._key("counters")
+
+    def reported(self, client_id: str) -> str:
+        """How much of one client's counts is in `counters` already."""
+        return self._key(f"reported:{client_id}")
+
+    @property
+    def sizes(self) -> str:
+        return self._key("sizes")
+
+    @property
+    def sizes_fresh(self) -> str:
+        return self._key("sizes-fresh")
+
+    @property
     def feed(self) -> str:
         return self._key("feed")
 
