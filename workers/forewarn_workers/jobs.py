@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -118,3 +119,8 @@ async def run_scheduler(services: Services) -> None:
             task.cancel()
     with contextlib.suppress(asyncio.CancelledError):
         await working
+
+
+def job_rounds(services: Services) -> dict[str, Callable[[], Awaitable[None]]]:
+    """The loops of the `jobs` role. None of them bears on whether a worker is ready."""
+    return {"jobs": functools.partial(run_scheduler, services)}
