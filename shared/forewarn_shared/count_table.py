@@ -6,6 +6,9 @@ from typing import NamedTuple
 _WAYS = 8
 _MOST = 2**16 - 1
 
+# Makes a named tuple from all of its fields, three times as fast as its own constructor.
+row = tuple.__new__
+
 
 class Count(NamedTuple):
     """In how many runs a feature was part of a call that failed, and of one that worked."""
@@ -34,18 +37,17 @@ class CountTable:
         self._worked = block[size * 14 :].cast("H")
 
     def get(self, feature: int) -> Count:
-        tags, tag = self._tags, _tag(feature)
-        start = feature % self._buckets * _WAYS
-        for slot in range(start, start + _WAYS):
-            held = tags[slot]
+        tags, tag = self._tags, feature >> 32 or _low_tag(feature)
+        slot = feature % self._buckets * _WAYS
+        end = slot + _WAYS
+        while slot < end and (held := tags[slot]):
             if held == tag:
-                return Count(self._failed[slot], self._worked[slot], self._latest[slot])
-            if not held:
-                break
+                return row(Count, (self._failed[slot], self._worked[slot], self._latest[slot]))
+            slot += 1
         return UNSEEN
 
     def put(self, feature: int, failed: int, worked: int, latest_failure: int) -> None:
-        tags, tag = self._tags, _tag(feature)
+        tags, tag = self._tags, feature >> 32 or _low_tag(feature)
         start = feature % self._buckets * _WAYS
         bucket = range(start, start + _WAYS)
         for slot in bucket:
@@ -62,6 +64,6 @@ class CountTable:
         self._latest[slot] = latest_failure
 
 
-def _tag(feature: int) -> int:
-    """Never 0, which marks an empty slot."""
-    return feature >> 32 or feature & 0x7FFFFFFF or 1
+def _low_tag(feature: int) -> int:
+    """For a feature whose high bits are 0, which marks an empty slot."""
+    return feature & 0x7FFFFFFF or 1

@@ -24,7 +24,7 @@ def new_id() -> str:
 def encode_event(kind: str, *, at: float, source: str, **fields: Any) -> bytes:
     """Fields that are `None` are left out."""
     event = {"v": EVENT_VERSION, "id": new_id(), "kind": kind, "at": at, "source": source}
-    event.update((name, value) for name, value in fields.items() if value is not None)
+    event |= {name: value for name, value in fields.items() if value is not None}
     data = _encode(event).encode()
     if len(data) > MAX_EVENT_BYTES:
         raise InvalidInput(f"an event may take {MAX_EVENT_BYTES:,} bytes, not {len(data):,}")

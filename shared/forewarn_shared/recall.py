@@ -7,7 +7,7 @@ from forewarn_shared.confidence import confidence, is_retired, lesson_confidence
 from forewarn_shared.memory import Lesson, Memory
 from forewarn_shared.review import Findings, Reinforcement, Related, StepWarning
 from forewarn_shared.settings import Settings
-from forewarn_shared.templates import fill_template
+from forewarn_shared.templates import Filler
 from forewarn_shared.warning import readable_feedback, warning_from
 
 # The values that were masked may be just what differs, so by default such a match cannot block.
@@ -29,7 +29,7 @@ def recall(
 ) -> Findings:
     """`near_misses` come with what sets them apart."""
     weight, most = settings.retrieval_recency_weight, settings.retrieval_top_k
-    risk = 0.0
+    risk, fill = 0.0, Filler({})
     warnings: dict[str, StepWarning] = {}
     reinforcements: dict[str, Reinforcement] = {}
     # Merged phrasings serve the same lesson; the closest comes last and wins.
@@ -40,11 +40,11 @@ def recall(
                 memory, lesson, similarity=similarity, now=now, recency_weight=weight
             )
             sure = min(sure, _MOST_WHEN_MASKED) if masked else sure
-            warnings[lesson.id] = warning_from(memory, lesson, {}, sure)
+            warnings[lesson.id] = warning_from(memory, lesson, fill, sure)
         for lesson in memory.reinforcements:
             reinforcements[lesson.id] = Reinforcement(
                 lesson_id=lesson.id,
-                trigger=fill_template(memory.trigger, {}),
+                trigger=fill(memory.trigger),
                 recommendation=lesson.feedback,
                 outcome=lesson.outcome,
                 frequency=lesson.frequency,
@@ -59,7 +59,7 @@ def recall(
     related: dict[str, Related] = {}
     for memory, difference in near_misses:
         for lesson in _live(memory)[:1]:
-            trigger, feedback = fill_template(memory.trigger, {}), readable_feedback(lesson, {})
+            trigger, feedback = fill(memory.trigger), readable_feedback(lesson, fill)
             near = Related(
                 lesson_id=lesson.id, trigger=trigger, feedback=feedback, difference=difference
             )

@@ -1,5 +1,6 @@
 """How far a source is believed. The formula and its constants are memgovern's."""
 
+from functools import lru_cache
 from typing import Literal
 
 from forewarn_shared.hashing import digest
@@ -25,6 +26,7 @@ def arbitrate(challenger: float, holder: float, threshold: float) -> Literal["ne
     return "new" if challenger > holder else "old"
 
 
+@lru_cache(maxsize=256)
 def trust_key(source: str) -> int:
     """A source's losses, wins and last decision travel among the counts, under this feature."""
     return digest("@trust", source)

@@ -1,33 +1,29 @@
 """Makes the warning that a lesson, or an open incident, gives."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from forewarn_shared.actions import Action
 from forewarn_shared.memory import INCIDENT_LAPSES, Lesson, Memory, incident_key
 from forewarn_shared.replica import Replica
 from forewarn_shared.review import Findings, StepWarning, moment
-from forewarn_shared.templates import fill_template
-from forewarn_shared.trust import confidence_factor, trust, trust_key
+from forewarn_shared.templates import Filler
+from forewarn_shared.trust import PRIOR, confidence_factor, trust, trust_key
 
 # Below the default for blocking: only a call that runs can show that the incident is over.
 _INCIDENT_CONFIDENCE = 0.75
 _INCIDENT_RISK = 0.9
 
 
-def readable_feedback(lesson: Lesson, args: Mapping[str, Any]) -> str:
-    return lesson.feedback if lesson.recorded else fill_template(lesson.feedback, args)
+def readable_feedback(lesson: Lesson, fill: Filler) -> str:
+    return lesson.feedback if lesson.recorded else fill(lesson.feedback)
 
 
-def warning_from(
-    memory: Memory, lesson: Lesson, args: Mapping[str, Any], confidence: float
-) -> StepWarning:
-    """Masked values are shown only where `args`, those of the step under review, hold them too."""
+def warning_from(memory: Memory, lesson: Lesson, fill: Filler, confidence: float) -> StepWarning:
+    """Masked values are shown only where the step under review, that of `fill`, holds them too."""
     return StepWarning(
         lesson_id=lesson.id,
-        trigger=fill_template(memory.trigger, args),
-        feedback=readable_feedback(lesson, args),
+        trigger=fill(memory.trigger),
+        feedback=readable_feedback(lesson, fill),
         outcome=lesson.outcome,
         frequency=lesson.frequency,
         runs=lesson.runs,
@@ -37,7 +33,7 @@ def warning_from(
         severity=lesson.severity,
         pinned=lesson.pinned,
         sources=tuple(lesson.sources),
-        fix=lesson.fix and fill_template(lesson.fix, args),
+        fix=lesson.fix and fill(lesson.fix),
         fix_runs=lesson.fix_runs,
     )
 
@@ -51,7 +47,8 @@ def with_incident(findings: Findings, action: Action, replica: Replica, now: flo
     for scope in incident_scopes(action):
         memory = replica.memory(incident_key(scope))
         if memory and now - memory.mistakes[0].last_seen < INCIDENT_LAPSES:
-            warning = warning_from(memory, memory.mistakes[0], action.args, _INCIDENT_CONFIDENCE)
+            fill = Filler(action.args)
+            warning = warning_from(memory, memory.mistakes[0], fill, _INCIDENT_CONFIDENCE)
             warnings = [replace(warning, incident=True), *findings.warnings]
             return replace(findings, risk=max(findings.risk, _INCIDENT_RISK), warnings=warnings)
     return findings
@@ -62,7 +59,7 @@ def with_trust(findings: Findings, replica: Replica, now: float) -> Findings:
 
     def trust_in(source: str) -> float:
         losses, wins, decided_at = replica.counts.get(trust_key(source))
-        return trust(wins, losses, now - decided_at)
+        return trust(wins, losses, now - decided_at) if wins or losses else PRIOR
 
     def scaled(one: StepWarning) -> StepWarning:
         if one.pinned or one.own_run or not one.sources:
@@ -70,4 +67,5 @@ def with_trust(findings: Findings, replica: Replica, now: float) -> Findings:
         factor = confidence_factor(max(map(trust_in, one.sources)))
         return one if factor == 1 else replace(one, confidence=min(1.0, one.confidence * factor))
 
-    return replace(findings, warnings=[scaled(one) for one in findings.warnings])
+    warnings = [scaled(one) for one in findings.warnings]
+    return findings if warnings == findings.warnings else replace(findings, warnings=warnings)

@@ -1,6 +1,7 @@
 """Builds an `Action` from a tool call or from a text."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from forewarn_shared.actions import purpose
@@ -17,6 +18,7 @@ _WORDS_REACH = 1000
 _MOST_LABELS = 3
 _BY_CONTEXT = {"tool", "head", "shape", "exact", "literal", "program"}
 _MOST_BY_CONTEXT = 7
+_LONGEST_REMEMBERED = 80
 
 
 def parse_text(text: str, context: Mapping[str, str] | None = None) -> Action:
@@ -57,7 +59,10 @@ def parse_call(
     signature = _hash("call", tool, masked, spell(leaves, masked=True))
     literal = _hash("literal", tool, canonical, spell(leaves, masked=False))
     terms = _terms(tool, outline, signature, literal, context or {})
-    features = [feature for term in terms for feature in (term.feature, *term.local)]
+    if context:
+        features = [feature for term in terms for feature in (term.feature, *term.local)]
+    else:
+        features = [term.feature for term in terms]
     if probe:
         features.append(probe_marker(signature, probe))
     text_signature = None
@@ -87,6 +92,7 @@ def parse_call(
     )
 
 
+@lru_cache(maxsize=1024)
 def probe_marker(signature: int, probe: str) -> int:
     """A feature whose count tells a client that an action it knows only by hash is a probe."""
     return _hash("probe", probe, str(signature))
@@ -100,23 +106,35 @@ def warm_up() -> None:
 def _terms(
     tool: str, outline: Outline, signature: int, literal: int, context: Mapping[str, str]
 ) -> tuple[Term, ...]:
-    found: list[tuple[Kind, int]] = [
-        ("tool", _hash("tool", tool)),
-        ("head", _hash("head", tool, outline.head)),
-        ("shape", _hash("shape", tool, outline.head, outline.shape)),
-        ("exact", signature),
-        ("literal", literal),
+    terms = [
+        _term("tool", tool),
+        _term("head", tool, outline.head),
+        _term("shape", tool, outline.head, outline.shape),
+        Term("exact", signature),
+        Term("literal", literal),
     ]
-    for kind, texts in outline.found.items():
-        scope = "" if kind == "entity" else tool
-        found += [(kind, _hash(kind, scope, text)) for text in texts]
-    labels = sorted(f"{name}={value}" for name, value in context.items())[:_MOST_LABELS]
-    return tuple(
-        Term(kind, feature, tuple(_hash(label, str(feature)) for label in labels))
-        if labels and kind in _BY_CONTEXT and position < _MOST_BY_CONTEXT
-        else Term(kind, feature)
-        for position, (kind, feature) in enumerate(found)
-    )
+    terms += [
+        (_common_term if len(text) <= _LONGEST_REMEMBERED else _term)(
+            kind, "" if kind == "entity" else tool, text
+        )
+        for kind, texts in outline.found.items()
+        for text in texts
+    ]
+    if context:
+        labels = sorted(f"{name}={value}" for name, value in context.items())[:_MOST_LABELS]
+        for position, (kind, feature, _) in enumerate(terms[:_MOST_BY_CONTEXT]):
+            if kind in _BY_CONTEXT:
+                local = tuple(_hash(label, str(feature)) for label in labels)
+                terms[position] = Term(kind, feature, local)
+    return tuple(terms)
+
+
+def _term(kind: Kind, *texts: str) -> Term:
+    return Term(kind, _hash(kind, *texts))
+
+
+# Most of a call's programs, flags and words were in a recent call too.
+_common_term = lru_cache(maxsize=4096)(_term)
 
 
 def _hash(*parts: str) -> int:

@@ -4,12 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import log, log1p, sqrt
+from typing import NamedTuple
 
 from forewarn_shared.actions.action import Probe
 from forewarn_shared.actions.outline import words_in
 from forewarn_shared.actions.parsing import probe_marker
 from forewarn_shared.confidence import is_retired
+from forewarn_shared.count_table import CountTable
 from forewarn_shared.memory import Lesson, Memory, lesson_id
 from forewarn_shared.risk.evidence import Evidence, Inputs
 from forewarn_shared.risk.history import Failure
@@ -53,10 +56,12 @@ def find_citations(evidence: Evidence, namespace: str) -> list[Citation]:
         if first.own and not citation.own:
             _add_fleet_counts(first, citation)
     citations = list(found.values())
-    worded = [set(_LETTERS.findall(one.feedback.lower())) for one in citations]
-    for citation, words in zip(citations, worded, strict=True):
-        agreeing = sum(len(words & other) * 2 >= len(words | other) for other in worded)
-        blanks = len(_PLACEHOLDER.findall(citation.feedback))
+    worded = [_wording(one.feedback) for one in citations]
+    for citation, (words, _, blanks, _) in zip(citations, worded, strict=True):
+        # They share at least half of all the words that they have.
+        agreeing = sum(
+            [len(words & other.words) * 3 >= len(words) + len(other.words) for other in worded]
+        )
         citation.inputs |= {
             "agreement": agreeing / (len(citations) + 1),
             "length": log1p(len(words)),
@@ -81,8 +86,26 @@ def _add_fleet_counts(own: Citation, fleet: Citation) -> None:
     )
 
 
-def absent_programs(error: str) -> set[str]:
-    return {one or other for one, other in _ABSENT.findall(error)}
+class _Wording(NamedTuple):
+    words: frozenset[str]
+    names: frozenset[str]
+    blanks: int
+    absent: frozenset[str]
+
+
+@lru_cache(maxsize=256)
+def _wording(error: str) -> _Wording:
+    absent = _ABSENT.findall(error) if "not found" in error or "not recognized" in error else []
+    return _Wording(
+        frozenset(_LETTERS.findall(error.lower())),
+        frozenset(words_in(error)),
+        len(_PLACEHOLDER.findall(error)),
+        frozenset(one or other for one, other in absent),
+    )
+
+
+def absent_programs(error: str) -> frozenset[str]:
+    return _wording(error).absent
 
 
 def is_expected(probe: Probe | None, error: str) -> bool:
@@ -135,6 +158,13 @@ def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
         )
 
 
+def _probe_of(signature: int, counts: CountTable) -> Probe | None:
+    for probe in _PROBES:
+        if counts.get(probe_marker(signature, probe)).failed:
+            return probe
+    return None
+
+
 def _fleet(evidence: Evidence) -> Iterator[Citation]:
     action, replica = evidence.action, evidence.replica
     known = evidence.memory
@@ -144,7 +174,7 @@ def _fleet(evidence: Evidence) -> Iterator[Citation]:
     # Each term votes for the action in which it last failed; a rare, failing term counts most.
     votes: dict[int, float] = defaultdict(float)
     shared: dict[int, int] = defaultdict(int)
-    for _, failed, worked, latest, *_ in evidence.sightings:
+    for _, failed, worked, latest, _, _ in evidence.sightings:
         if failed and latest:
             votes[latest] += failed / (failed + worked + 1) / sqrt(failed)
             shared[latest] += 1
@@ -156,12 +186,11 @@ def _fleet(evidence: Evidence) -> Iterator[Citation]:
         if memory is None:
             continue
         signature, exact = memory.signature, memory is evidence.memory
-        marked = (one for one in _PROBES if replica.counts.get(probe_marker(signature, one)).failed)
-        probe = action.probe if exact else next(marked, None)
+        probe = action.probe if exact else _probe_of(signature, replica.counts)
         live = [lesson for lesson in memory.mistakes if not is_retired(memory, lesson)]
         for lesson in live if exact else live[:_LESSONS_EACH]:
-            feedback = readable_feedback(lesson, action.args)
-            blamed = action.names.intersection(words_in(feedback))
+            feedback = readable_feedback(lesson, evidence.fill)
+            blamed = action.names & _wording(feedback).names
             # While a tool has only ever failed, one program's absence is still no news of another.
             beside_the_point = not evidence.tool.proven and absent_programs(feedback)
             if not (exact or blamed or (about_tool and not beside_the_point)):

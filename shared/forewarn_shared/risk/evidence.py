@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.action import Kind, Term
-from forewarn_shared.count_table import CountTable
+from forewarn_shared.count_table import CountTable, row
 from forewarn_shared.memory import Memory
 from forewarn_shared.replica import Replica
 from forewarn_shared.risk.history import RunHistory, Step, Tally
+from forewarn_shared.templates import Filler
 
 # Once a term has been seen in the call's own context, a run there outweighs eight elsewhere.
 _OTHER_CONTEXT = 0.125
@@ -48,7 +49,8 @@ class Evidence:
         self.history = history
         self.replica = replica
         self.memory: Memory | None = replica.memory(action.signature)
-        self.features = frozenset(term.feature for term in action.terms)
+        self.fill = Filler(action.args)
+        self.features = frozenset([term.feature for term in action.terms])
         self.sightings = _look_up(action.terms, replica.counts, history)
         # From the broadest view of the call to the narrowest.
         self.levels = self.sightings[:5]
@@ -64,7 +66,9 @@ class Evidence:
 def rate(failed: float, worked: float, prior: float, strength: float) -> float:
     """A failure rate, drawn towards `prior` as if by `strength` more sightings."""
     smoothed = (failed + strength * prior) / (failed + worked + strength)
-    return min(1 - _NEVER_CERTAIN, max(_NEVER_CERTAIN, smoothed))
+    if smoothed < _NEVER_CERTAIN:
+        return _NEVER_CERTAIN
+    return smoothed if smoothed < 1 - _NEVER_CERTAIN else 1 - _NEVER_CERTAIN
 
 
 def log_odds(probability: float) -> float:
@@ -74,35 +78,28 @@ def log_odds(probability: float) -> float:
 def _look_up(terms: tuple[Term, ...], counts: CountTable, history: RunHistory) -> list[Sighting]:
     sightings = []
     failed_share = worked_share = 1.0
-    for term in terms:
-        everywhere, own = counts.get(term.feature), history.tally(term.feature)
-        local = [count for count in map(counts.get, term.local) if count.failed or count.worked]
-        if not local:
+    for kind, feature, labelled in terms:
+        failed: float
+        worked: float
+        failed, worked, latest = counts.get(feature)
+        only_failed_here = False
+        if not labelled:
             # Details are not counted by context, so they are discounted as their call was.
-            detail = not term.local
-            failed = everywhere.failed * (failed_share if detail else 1)
-            worked = everywhere.worked * (worked_share if detail else 1)
-            sightings.append(
-                Sighting(term.kind, *_capped(failed, worked), everywhere.latest_failure, own)
-            )
-            continue
-        # The rarest label says most about where the call runs.
-        here = min(local, key=lambda count: count.failed + count.worked)
-        failed = here.failed + _OTHER_CONTEXT * max(0, everywhere.failed - here.failed)
-        worked = here.worked + _OTHER_CONTEXT * max(0, everywhere.worked - here.worked)
-        if term.kind in ("head", "exact"):
-            failed_share = failed / everywhere.failed if everywhere.failed else 1
-            worked_share = worked / everywhere.worked if everywhere.worked else 1
-        latest = here.latest_failure or everywhere.latest_failure
-        sightings.append(
-            Sighting(term.kind, *_capped(failed, worked), latest, own, not here.worked)
-        )
+            failed, worked = failed * failed_share, worked * worked_share
+        elif local := [one for one in map(counts.get, labelled) if one.failed or one.worked]:
+            # The rarest label says most about where the call runs.
+            here = min(local, key=lambda count: count.failed + count.worked)
+            all_failed, all_worked = failed, worked
+            failed = here.failed + _OTHER_CONTEXT * max(0, all_failed - here.failed)
+            worked = here.worked + _OTHER_CONTEXT * max(0, all_worked - here.worked)
+            if kind in ("head", "exact"):
+                failed_share = failed / all_failed if all_failed else 1
+                worked_share = worked / all_worked if all_worked else 1
+            latest, only_failed_here = here.latest_failure or latest, not here.worked
+        if failed + worked > _MOST_RUNS:
+            # The same rate, from no more runs than the weights were fitted on.
+            scale = _MOST_RUNS / (failed + worked)
+            failed, worked = failed * scale, worked * scale
+        own = history.tally(feature)
+        sightings.append(row(Sighting, (kind, failed, worked, latest, own, only_failed_here)))
     return sightings
-
-
-def _capped(failed: float, worked: float) -> tuple[float, float]:
-    """The same rate, from no more runs than the weights were fitted on."""
-    if failed + worked <= _MOST_RUNS:
-        return failed, worked
-    scale = _MOST_RUNS / (failed + worked)
-    return failed * scale, worked * scale

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.outline import words_in
+from forewarn_shared.count_table import row
 from forewarn_shared.templates import error_signature, error_template
 
 _RECENT_STEPS = 24
@@ -118,13 +119,12 @@ class RunHistory:
         tallies = {}
         for feature in action.features:
             failed, worked, last_failed, last_worked = self.tally(feature)
-            tallies[feature] = (
-                Tally(failed, worked + 1, last_failed, number)
-                if ok
-                else Tally(failed + 1, worked, number, last_worked)
-            )
+            if ok:
+                tallies[feature] = row(Tally, (failed, worked + 1, last_failed, number))
+            else:
+                tallies[feature] = row(Tally, (failed + 1, worked, number, last_worked))
         self._tallies.update(tallies)
-        features = frozenset(term.feature for term in action.terms)
+        features = frozenset([term.feature for term in action.terms])
         step = Step(number, ok, action.tool, features)
         self.recent = (*self.recent, step)[-_RECENT_STEPS:]
         output = _shorten(output, _READ_CHARACTERS)

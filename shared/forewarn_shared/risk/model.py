@@ -1,7 +1,9 @@
 """Logistic regression over named inputs."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from math import exp
+from operator import mul
 from typing import NamedTuple
 
 from forewarn_shared.risk.evidence import Evidence, Inputs
@@ -28,5 +30,5 @@ def risk_inputs(evidence: Evidence) -> Inputs:
 
 
 def probability(weights: Weights, inputs: Inputs) -> float:
-    score = weights["bias"] + sum(weights.get(name, 0) * value for name, value in inputs.items())
+    score = weights["bias"] + sum(map(mul, map(weights.get, inputs, repeat(0)), inputs.values()))
     return 1 / (1 + exp(-max(-30.0, score)))

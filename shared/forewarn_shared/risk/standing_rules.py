@@ -41,7 +41,7 @@ def is_repaired(citation: Citation, evidence: Evidence) -> bool:
     elif evidence.action.runs_code or evidence.action.probe:
         return history.last_change > since
     else:
-        suspects = set(citation.own.blamed if citation.own else evidence.action.names)
+        suspects = frozenset(citation.own.blamed if citation.own else evidence.action.names)
     return any((history.changed.get(name) or 0) > since for name in suspects)
 
 

@@ -16,7 +16,7 @@ from forewarn_shared.risk.history import RunHistory
 from forewarn_shared.risk.model import Model, probability, risk_inputs
 from forewarn_shared.risk.standing_rules import is_repaired, must_warn, worth_a_look
 from forewarn_shared.settings import Settings
-from forewarn_shared.templates import fill_template
+from forewarn_shared.templates import Filler
 from forewarn_shared.warning import readable_feedback, warning_from, with_incident, with_trust
 
 SHIPPED = Model(weights.RISK, weights.RELEVANCE)
@@ -45,14 +45,14 @@ def review_call(
     as_text = replica.memory(action.text_signature) if action.text_signature else None
     memories = [memory for memory in (evidence.memory, as_text) if memory]
 
-    deliberate = _deliberate(action, memories, now, settings)
+    deliberate = _deliberate(evidence.fill, memories, now, settings)
     warnings = {warning.lesson_id: warning for warning in deliberate}
     if risk >= settings.warn_risk or worth_a_look(evidence):
         for warning in _learned(evidence, risk, model, now, settings):
             warnings.setdefault(warning.lesson_id, warning)
     if deliberate:
         risk = max(risk, deliberate[0].confidence)
-    reinforcements = _reinforcements(action, memories, now, settings)
+    reinforcements = _reinforcements(evidence.fill, memories, now, settings)
     most = settings.retrieval_top_k
     left = [
         one
@@ -62,11 +62,12 @@ def review_call(
     findings = with_incident(Findings(risk, left, reinforcements[:most]), action, replica, now)
     stated = lessons_for_call(replica.facts.lessons(), action)
     findings = with_lessons(findings, stated, now=now, settings=settings)
-    return with_trust(replace(findings, warnings=findings.warnings[:most]), replica, now)
+    del findings.warnings[most:]
+    return with_trust(findings, replica, now)
 
 
 def _deliberate(
-    action: Action, memories: list[Memory], now: float, settings: Settings
+    fill: Filler, memories: list[Memory], now: float, settings: Settings
 ) -> list[StepWarning]:
     """What someone recorded, pinned or called severe warns whatever the model says."""
     weight = settings.retrieval_recency_weight
@@ -74,7 +75,7 @@ def _deliberate(
         warning_from(
             memory,
             lesson,
-            action.args,
+            fill,
             lesson_confidence(memory, lesson, similarity=1, now=now, recency_weight=weight),
         )
         for memory in memories
@@ -102,7 +103,7 @@ def _learned(
             continue
         said.add(citation.feedback)
         trust = _trust(citation, evidence, relevance, risk, now, settings)
-        warning = warning_from(citation.memory, citation.lesson, evidence.action.args, trust)
+        warning = warning_from(citation.memory, citation.lesson, evidence.fill, trust)
         if citation.own is not None:
             # A run may see its own failure as it was.
             trigger, feedback = citation.memory.trigger, citation.feedback
@@ -144,13 +145,13 @@ def _trust(
 
 
 def _reinforcements(
-    action: Action, memories: list[Memory], now: float, settings: Settings
+    fill: Filler, memories: list[Memory], now: float, settings: Settings
 ) -> list[Reinforcement]:
     found = [
         Reinforcement(
             lesson_id=lesson.id,
-            trigger=fill_template(memory.trigger, action.args),
-            recommendation=readable_feedback(lesson, action.args),
+            trigger=fill(memory.trigger),
+            recommendation=readable_feedback(lesson, fill),
             outcome=lesson.outcome,
             frequency=lesson.frequency,
             confidence=confidence(

@@ -3,6 +3,13 @@
 from forewarn_shared.templates.calls import call_template
 from forewarn_shared.templates.errors import error_signature, error_template
 from forewarn_shared.templates.prose import prose_template
-from forewarn_shared.templates.slots import fill_template
+from forewarn_shared.templates.slots import Filler, fill_template
 
-__all__ = ["call_template", "error_signature", "error_template", "fill_template", "prose_template"]
+__all__ = [
+    "Filler",
+    "call_template",
+    "error_signature",
+    "error_template",
+    "fill_template",
+    "prose_template",
+]

@@ -5,6 +5,7 @@ A slot is `<kind>`, or `<kind:3:0fa1c>` with the number of words masked and a sh
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal
 from zlib import crc32
 
@@ -24,32 +25,55 @@ def restorable(kind: Kind, words: Sequence[str]) -> str:
     """One hash for the whole phrase: a hash of each word could be read with a dictionary."""
     if len(words) > _LONGEST:
         return f"<{kind}>"
-    return f"<{kind}:{len(words)}:{_hash(' '.join(words)):05x}>"
+    phrase = " ".join(words).encode("utf-8", "replace")
+    return f"<{kind}:{len(words)}:{_hash(phrase):05x}>"
 
 
 def fill_template(template: str, args: Mapping[str, Any]) -> str:
     """The readable form. A slot shows its value only if `args` holds that same value."""
-    wanted = {int(size) for _, size, _ in SLOT.findall(template) if size}
-    if not wanted:
-        return template
-    held: dict[tuple[int, int], str] = {}
-    hashes = {int(short, 16) for _, _, short in SLOT.findall(template) if short}
-    budget = _READER_WORDS
-    for _, text in leaves(args):
-        found = list(WORD.finditer(text, 0, _READER_CHARACTERS))[:budget]
-        words = [word[0].casefold() for word in found]
-        for size in wanted:
-            for first in range(len(words) - size + 1):
-                if (short := _hash(" ".join(words[first : first + size]))) in hashes:
-                    own = text[found[first].start() : found[first + size - 1].end()]
-                    held.setdefault((size, short), " ".join(own.split())[:300])
-        budget -= len(found) or 1
-        if budget <= 0:
-            break
-    return SLOT.sub(
-        lambda slot: (slot[2] and held.get((int(slot[2]), int(slot[3], 16)))) or f"<{slot[1]}>",
-        template,
-    )
+    return Filler(args)(template)
+
+
+class Filler:
+    """Fills any number of templates for one call, and reads its arguments at most once."""
+
+    def __init__(self, args: Mapping[str, Any]) -> None:
+        self._args = args
+        self._texts: list[tuple[list[re.Match[str]], list[bytes]]] | None = None
+        # By number of words, then by hash: the phrase's first and last word.
+        self._phrases: dict[int, dict[int, tuple[re.Match[str], re.Match[str]]]] = {}
+
+    def __call__(self, template: str) -> str:
+        return SLOT.sub(self._fill, template) if "<" in template else template
+
+    def _fill(self, slot: re.Match[str]) -> str:
+        kind, size, short = slot.groups()
+        if size and (held := self._phrases_of(int(size)).get(int(short, 16))):
+            first, last = held
+            return " ".join(first.string[first.start() : last.end()].split())[:300]
+        return f"<{kind}>"
+
+    def _phrases_of(self, size: int) -> dict[int, tuple[re.Match[str], re.Match[str]]]:
+        if size not in self._phrases:
+            # Backwards, so that the first of two phrases with one hash is the one that stays.
+            self._phrases[size] = {
+                _hash(b" ".join(words[end - size : end])): (found[end - size], found[end - 1])
+                for found, words in reversed(self._words())
+                for end in range(len(words), size - 1, -1)
+            }
+        return self._phrases[size]
+
+    def _words(self) -> list[tuple[list[re.Match[str]], list[bytes]]]:
+        if self._texts is None:
+            self._texts, budget = [], _READER_WORDS
+            for _, text in leaves(self._args):
+                found = list(islice(WORD.finditer(text, 0, _READER_CHARACTERS), budget))
+                words = [word[0].casefold().encode("utf-8", "replace") for word in found]
+                self._texts.append((found, words))
+                budget -= len(found) or 1
+                if budget <= 0:
+                    break
+        return self._texts
 
 
 def leaves(args: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -73,5 +97,5 @@ def shorten(template: str, limit: int) -> str:
     return re.sub(r"<[\w:]*$", "", template[: limit - 1]) + "…"
 
 
-def _hash(phrase: str) -> int:
-    return crc32(phrase.encode("utf-8", "replace")) & 0xFFFFF
+def _hash(phrase: bytes) -> int:
+    return crc32(phrase) & 0xFFFFF
