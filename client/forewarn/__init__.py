@@ -58,11 +58,11 @@ __all__ = [
 ]
 
 # Loaded on first use: `forewarn-hook` imports this package on every tool call, and needs none.
+# They are tried in this order, so that a guard does not load the trace readers.
 _HOMES = (
+    "forewarn._guard",
     "forewarn._decorator",
     "forewarn._errors",
-    "forewarn._guard",
-    "forewarn._monitor",
     "forewarn._review",
     "forewarn._run",
     "forewarn._testing",
@@ -73,6 +73,7 @@ _HOMES = (
     "forewarn_shared.loops.signals",
     "forewarn_shared.loops.step",
     "forewarn_shared.review",
+    "forewarn._monitor",
 )
 
 if not TYPE_CHECKING:
@@ -81,6 +82,8 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         for home in _HOMES:
+            if name in globals():
+                break
             names = vars(importlib.import_module(home))
             globals().update({one: names[one] for one in __all__ if one in names})
         return globals()[name]

@@ -2,8 +2,11 @@
 
 import asyncio
 import threading
+import time
 from collections import deque
+from collections.abc import Mapping
 from itertools import islice
+from typing import Any
 
 from redis.asyncio import Redis
 
@@ -15,6 +18,15 @@ from forewarn_shared.keys import NAMESPACES, Keys
 _BATCH = 500
 _BATCH_BYTES = 2_000_000
 _BUFFER_BYTES = 64_000_000
+# Waking the link's thread costs the caller more than all the rest of publishing. So for a while
+# after each event the thread looks by itself, and only news that somebody waits for wakes it.
+_LOOK_EVERY = 0.1
+_LOOK_FOR = 60.0
+
+
+def is_routine(kind: str, fields: Mapping[str, Any]) -> bool:
+    """A warning that was given, or a success in a run that expects no word on its drift."""
+    return kind == "warned" or (kind == "step" and fields["ok"] and "watched" not in fields)
 
 
 class Publisher:
@@ -30,12 +42,16 @@ class Publisher:
         self._bytes = 0
         self._filled = asyncio.Event()
         self._progress = asyncio.Condition()
+        self._woken = self._looking = False
         self.accepted = 0
         self.sent = 0
 
-    def put(self, event: bytes) -> None:
+    def put(self, event: bytes, *, routine: bool = False) -> None:
         with self._lock:
-            was_empty = not self._buffer
+            # A burst is sent as it comes, or it could fill the buffer between two looks.
+            can_wait = routine and self._looking and len(self._buffer) < self._size // 100
+            wake = not (can_wait or self._woken)
+            self._woken |= wake
             has_room = len(self._buffer) < self._size and self._bytes < _BUFFER_BYTES
             if has_room:
                 self._buffer.append(event)
@@ -43,20 +59,32 @@ class Publisher:
                 self.accepted += 1
         if not has_room:
             self._metrics.dropped("events_dropped_buffer_full_total", "the buffer is full")
-        elif was_empty:
+        if wake:
             self._loop.call_soon_threadsafe(self._filled.set)
 
     async def run(self) -> None:
         await keep_trying("publishing", self._send_batch, self._metrics)
 
     async def drained(self, accepted: int) -> None:
+        self._filled.set()
         async with self._progress:
             await self._progress.wait_for(lambda: self.sent >= accepted)
 
-    async def _send_batch(self) -> None:
-        while not self._buffer:
+    async def _wait_for_events(self) -> None:
+        until = time.monotonic() + _LOOK_FOR
+        while True:
+            with self._lock:
+                if self._buffer:
+                    return
+                self._woken, self._looking = False, time.monotonic() < until
+            look = self._loop.call_later(_LOOK_EVERY, self._filled.set) if self._looking else None
             await self._filled.wait()
             self._filled.clear()
+            if look is not None:
+                look.cancel()
+
+    async def _send_batch(self) -> None:
+        await self._wait_for_events()
         with self._lock:
             waiting = list(islice(self._buffer, _BATCH))
         pipeline = self._redis.pipeline(transaction=False)

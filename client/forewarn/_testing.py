@@ -47,7 +47,7 @@ class _NoPublisher(Publisher):
     def __init__(self) -> None:
         self.accepted = self.sent = 0
 
-    def put(self, event: bytes) -> None:
+    def put(self, event: bytes, *, routine: bool = False) -> None:
         pass
 
 
