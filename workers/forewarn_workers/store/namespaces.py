@@ -13,6 +13,11 @@ from forewarn_workers.store.schema import metadata
 
 # A worker that freezes while it holds a lease is disconnected after this long.
 _LEASE = "60s"
+# Differs after a restore, a failover or a restart. Each may have lost changes that replicas hold,
+# and Redis cannot be asked, since it may have lost them too.
+_INCARNATION = """(SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), oid,
+                                    pg_relation_filenode('namespaces'))
+                   FROM pg_database WHERE datname = current_database())"""
 # The rows that count: this namespace's, from sources that are not left out.
 SOURCES = "namespace = :namespace AND source <> ALL(:left_out)"
 
@@ -43,6 +48,8 @@ class Namespace:
     unsent: list[int]
     counts_sent_at: float
     revocations: list[Revocation]
+    # Replicas may be ahead of `position`, so the feed must not go on from there.
+    maybe_restored: bool = False
 
     @property
     def left_out(self) -> list[str]:
@@ -77,7 +84,8 @@ async def take_lease(tx: Transaction, name: str, *, wait: bool) -> bool:
 
 async def load(tx: Transaction, name: str) -> Namespace | None:
     rows = await tx.rows(
-        """SELECT epoch, sequence, features_version, evidence_from, unsent, counts_sent_at,
+        f"""SELECT epoch, sequence, features_version, evidence_from, unsent, counts_sent_at,
+                  incarnation <> {_INCARNATION},
                   ARRAY(SELECT json_build_array(source, run, since, until)::text
                         FROM revocations WHERE namespace = :name)
            FROM namespaces WHERE namespace = :name""",
@@ -85,19 +93,23 @@ async def load(tx: Transaction, name: str) -> Namespace | None:
     )
     if not rows:
         return None
-    epoch, sequence, version, evidence_from, unsent, sent_at, revoked = rows[0]
+    epoch, sequence, version, evidence_from, unsent, sent_at, restored, revoked = rows[0]
     revocations = [Revocation(*json.loads(one)) for one in revoked]
     position, features = Position(epoch, sequence), array("q", unsent).tolist()
-    return Namespace(name, position, version, evidence_from, features, sent_at, revocations)
+    return Namespace(
+        name, position, version, evidence_from, features, sent_at, revocations, restored
+    )
 
 
 async def save(tx: Transaction, namespace: Namespace) -> None:
     await tx.run(
-        """INSERT INTO namespaces
-           VALUES (:name, :epoch, :sequence, :version, :evidence_from, :unsent, :sent_at)
+        f"""INSERT INTO namespaces
+           VALUES (:name, :epoch, :sequence, :version, :evidence_from, :unsent, :sent_at,
+                   {_INCARNATION})
            ON CONFLICT (namespace) DO UPDATE
            SET epoch = :epoch, sequence = :sequence, features_version = :version,
-               evidence_from = :evidence_from, unsent = :unsent, counts_sent_at = :sent_at""",
+               evidence_from = :evidence_from, unsent = :unsent, counts_sent_at = :sent_at,
+               incarnation = excluded.incarnation""",
         name=namespace.name,
         epoch=namespace.position.epoch,
         sequence=namespace.position.sequence,
@@ -115,9 +127,10 @@ async def positions(tx: Transaction) -> dict[str, Position]:
 
 async def needing_a_fold(tx: Transaction, features_version: int) -> list[str]:
     return await tx.column(
-        """SELECT namespace FROM unfolded
+        f"""SELECT namespace FROM unfolded
            UNION SELECT namespace FROM namespaces
                  WHERE length(unsent) > 0 OR features_version < :version
+                 OR incarnation <> {_INCARNATION}
            EXCEPT SELECT namespace FROM namespaces WHERE features_version > :version""",
         version=features_version,
     )

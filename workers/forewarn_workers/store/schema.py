@@ -266,6 +266,8 @@ table(
         # Features whose counts wait for room in the feed, as packed hashes.
         "unsent": LargeBinary,
         "counts_sent_at": Double,
+        # The life of the database in which the position was written; see store/namespaces.py.
+        "incarnation": Text,
     },
 )
 table("outbox", {"epoch": BigInteger, "sequence": BigInteger}, {"change": LargeBinary})
