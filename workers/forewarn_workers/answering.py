@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.keys import Keys, doorbell
 from forewarn_shared.requests import REQUEST_VERSION, Reply, Request
+from forewarn_workers.ingest.streams import is_namespace
 from forewarn_workers.services import Services, is_outage
 from forewarn_workers.store.database import describe
 
@@ -44,6 +45,9 @@ class Answerer:
                 task.cancel()
 
     async def _answer(self, keys: Keys, request_id: str) -> None:
+        # A name such as "mine:request:x" would otherwise pass for a namespace of its own.
+        if not is_namespace(keys.namespace):
+            return
         redis = self._services.redis
         try:
             # The body lies under the namespace's own prefix, which proves who is asking.

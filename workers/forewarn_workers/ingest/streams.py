@@ -1,22 +1,28 @@
 """Questions about an event stream's consumer group, and its housekeeping."""
 
+import re
+
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
 from forewarn_shared.feed import Position
+from forewarn_shared.keys import NAMESPACES
+from forewarn_shared.settings import NAMESPACE_PATTERN
 from forewarn_workers.ingest.full_redis import write_anyway
 
 GROUP = "ingest"
 _CONSUMER_GONE_MS = 3_600_000
 
 # One script, so that nothing is delivered between looking and trimming. Trimming would delete
-# pending entries, and deleting a consumer would lose those that it holds.
+# pending entries, and deleting a consumer would lose those that it holds. A producer may choose
+# its entries' ids, up to the largest that there is, so no arithmetic is done on them.
 _TIDY = """
 local function before(a, b)
     local a1, a2 = string.match(a, '(%d+)-(%d+)')
     local b1, b2 = string.match(b, '(%d+)-(%d+)')
-    if a1 ~= b1 then return tonumber(a1) < tonumber(b1) end
-    return tonumber(a2) < tonumber(b2)
+    if a1 == b1 then a1, b1 = a2, b2 end
+    if #a1 ~= #b1 then return #a1 < #b1 end
+    return a1 < b1
 end
 local function named(list)
     local fields = {}
@@ -26,9 +32,12 @@ end
 local keep
 for _, info in ipairs(redis.call('XINFO', 'GROUPS', KEYS[1])) do
     local group = named(info)
-    local time, count = string.match(group['last-delivered-id'], '(%d+)-(%d+)')
-    local needed = redis.call('XPENDING', KEYS[1], group.name)[2] or time .. '-' .. (count + 1)
-    if not keep or before(needed, keep) then keep = needed end
+    local last = group['last-delivered-id']
+    local needed = redis.call('XPENDING', KEYS[1], group.name)[2]
+    for _, entry in ipairs(redis.call('XRANGE', KEYS[1], last, '+', 'COUNT', 2)) do
+        if not needed and entry[1] ~= last then needed = entry[1] end
+    end
+    if needed and (not keep or before(needed, keep)) then keep = needed end
 end
 for _, info in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], ARGV[1])) do
     local consumer = named(info)
@@ -36,8 +45,20 @@ for _, info in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], ARGV[1])) do
         redis.call('XGROUP', 'DELCONSUMER', KEYS[1], ARGV[1], consumer.name)
     end
 end
+if not keep then return redis.call('XTRIM', KEYS[1], 'MAXLEN', 0) end
 return redis.call('XTRIM', KEYS[1], 'MINID', keep)
 """
+
+
+def is_namespace(name: str) -> bool:
+    """For names that come from Redis, where any client may have put them."""
+    return re.fullmatch(NAMESPACE_PATTERN, name) is not None
+
+
+async def announced(redis: Redis) -> list[str]:
+    """The namespaces that have been published to."""
+    members = await redis.smembers(NAMESPACES)  # type: ignore[misc]
+    return sorted(filter(is_namespace, (one.decode("utf-8", "replace") for one in members)))
 
 
 async def tidy(redis: Redis, stream: str, consumer_gone_ms: int = _CONSUMER_GONE_MS) -> None:
