@@ -38,6 +38,10 @@ class Keys:
         return self._key("dead-letters")
 
     @property
+    def uncounted(self) -> str:
+        return self._key("uncounted")
+
+    @property
     def waiting(self) -> str:
         return self._key("waiting")
 
