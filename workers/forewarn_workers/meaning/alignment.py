@@ -94,11 +94,12 @@ class Alignment:
 
     def _pair(self, belong: Callable[[Term, Term], bool]) -> None:
         for a in list(self.missing):
-            b = next((b for b in self.added if belong(a, b)), None)
-            if b is not None:
-                self.matched.append((a, b))
-                self.missing.remove(a)
-                self.added.remove(b)
+            for b in self.added:
+                if belong(a, b):
+                    self.matched.append((a, b))
+                    self.missing.remove(a)
+                    self.added.remove(b)
+                    break
 
     def _pair_compounds(self) -> None:
         """`user_events` and `userevents` are both "user events"."""

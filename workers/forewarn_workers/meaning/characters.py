@@ -80,6 +80,8 @@ class Characters:
 
 
 def is_other_script(text: str) -> bool:
+    if text.isascii():
+        return not any(map(str.isalpha, text))
     letters = [letter for letter in text if letter.isalpha()]
     other = sum(not letter.isascii() and script_of(letter) != "LATIN" for letter in letters)
     return not letters or other > 0.15 * len(letters)

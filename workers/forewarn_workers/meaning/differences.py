@@ -30,7 +30,10 @@ _SAME_TARGET_COSINE = 0.90
 
 
 def difference(pair: Alignment) -> str | None:
-    return next((found for rule in _RULES if (found := rule(pair))), None)
+    for rule in _RULES:
+        if found := rule(pair):
+            return found
+    return None
 
 
 def _negation(pair: Alignment) -> str | None:
@@ -66,7 +69,7 @@ def _opposite(pair: Alignment) -> str | None:
 
 
 def _reverses(word: str, other: str) -> bool:
-    return any(word == prefix + other for prefix in _REVERSING)
+    return word.endswith(other) and word.removesuffix(other) in _REVERSING
 
 
 def _amount(pair: Alignment) -> str | None:

@@ -47,6 +47,7 @@ class Lexicon:
             raise EmbedderError(
                 'matching needs spacy and spacy-lookups-data: pip install "forewarn[server]"'
             ) from error
+        self.lemma = lru_cache(maxsize=2**15)(self._lemma)
         self.axes: list[str] = []
         verbs, verb_kinds = self._read("verbs.txt")
         nouns, noun_kinds = self._read("nouns.txt")
@@ -65,8 +66,12 @@ class Lexicon:
                 frozenset(b for n in names for b in (*verb_kinds[n], *noun_kinds[n])),
                 frozenset(value for name in names for value in contrasts.get(name, ())),
             )
+        self._openers = {key.partition(" ")[0] for key in self._senses if " " in key}
 
-    def lemma(self, word: str) -> str:
+    def opens_phrase(self, word: str) -> bool:
+        return self.lemma(word) in self._openers
+
+    def _lemma(self, word: str) -> str:
         if word in _OWN_LEMMA:
             return word
         return str(self._lemmas.get(word) or re.sub(r"(?<=\w[^su])s$", "", word))

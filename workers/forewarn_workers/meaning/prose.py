@@ -1,6 +1,8 @@
 """Reading a sentence as terms, each with its part in the action."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from forewarn_workers.meaning import values
 from forewarn_workers.meaning.lexicon import lexicon, look_up, words
@@ -50,8 +52,7 @@ _COMPARATIVES = {
 _SKIPS = words("skip")
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     text: str
     kind: str
     canonical: str
@@ -106,7 +107,7 @@ def read_prose(text: str, *, imperative: bool = True) -> Prose:
             negated = True
             is_pronoun = word in ("nothing", "nobody")
             if is_pronoun or (role == "object" and not wants_verb and not _opens_clause(rest)):
-                terms = [replace(t, negated=True) if t.step == clause else t for t in terms]
+                terms = [t._replace(negated=True) if t.step == clause else t for t in terms]
         elif word in _ROLES and not _is_state(word, rest):
             if (
                 role in ("purpose", "without", "before", "after", "if")
@@ -126,11 +127,11 @@ def read_prose(text: str, *, imperative: bool = True) -> Prose:
         else:
             is_head = wants_verb and role == "object" and _can_lead(token, rest)
             wants_verb = wants_verb and not is_head
-            term = _term(token, is_head)
             ends = not rest or rest[0].text in _ENDS_PHRASE or rest[0].value == values.ID
             step = clause + {"before": 1, "after": -1, "if": -1}.get(role, 0)
             part = "verb" if is_head else role
-            terms.append(replace(term, role=part, step=step, negated=negated, is_last=ends))
+            term = _term(token, is_head, part, step, negated, ends)
+            terms.append(term)
             word = term.canonical if term.kind == "word" else values.mask_ids(word)
         spelt.append(word)
     has_id = any(token.value == values.ID for token in tokens)
@@ -141,7 +142,12 @@ _SUBORDINATE = words("to from at with for")
 _ENDS_PHRASE = _JOINS | {*_ROLES, "of", "that", "which"} | words("is are was were got has have")
 
 
-def _term(token: Token, is_head: bool) -> Term:
+@lru_cache(maxsize=2**14)
+def _term(token: Token, is_head: bool, role: str, step: int, negated: bool, ends: bool) -> Term:
+    return _bare_term(token, is_head)._replace(role=role, step=step, negated=negated, is_last=ends)
+
+
+def _bare_term(token: Token, is_head: bool) -> Term:
     if token.kind != "word":
         bare = token.value.strip("./") if token.kind == "name" else token.value  # ".env" is "env"
         return Term(token.text, token.kind, token.value, frozenset({token.value, bare}))
@@ -208,7 +214,7 @@ def _skips_as_without(terms: list[Term]) -> list[Term]:
     if len(skipped) == len(verbs):
         return terms
     return [
-        replace(term, role="without") if term.step in skipped else term
+        term._replace(role="without") if term.step in skipped else term
         for term in terms
         if not (term.role == "verb" and term.step in skipped)
     ]
@@ -222,7 +228,10 @@ def _comparatives_as_verbs(terms: list[Term]) -> list[Term]:
         return terms
     sense = _COMPARATIVES[degree.text]
     senses = {sense} | (verb.senses & {"add"} if sense == "increase" else set())
-    merged = replace(
-        verb, text=f"{verb.text} {degree.text}", canonical=sense, senses=frozenset(senses)
+    merged = verb._replace(
+        text=f"{verb.text} {degree.text}", canonical=sense, senses=frozenset(senses)
     )
-    return [merged if term is verb else term for term in terms if term is not degree]
+    kept = list(terms)
+    kept[kept.index(verb)] = merged
+    kept.remove(degree)
+    return kept

@@ -1,8 +1,9 @@
 """Splitting prose into words, phrases, amounts and names, with paths and flags kept whole."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from forewarn_workers.meaning import values
 from forewarn_workers.meaning.lexicon import LONGEST_PHRASE, lexicon, look_up, words
@@ -46,8 +47,7 @@ _ARTICLES = words("the a an all every each my our their its this that")
 _PREPOSITIONS = words("to in on at for from with and then before after by of again , ; .")
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     text: str
     kind: Literal["word", "amount", "name"] = "word"
     value: str = ""
@@ -58,7 +58,8 @@ def tokenize(text: str) -> list[Token]:
     text = text.casefold().replace("’", "'")
     text = _without_preamble(text)
     for pattern, spelt in _SPELT_OUT:
-        text = pattern.sub(spelt, text)
+        if pattern.search(text):
+            text = pattern.sub(spelt, text)
     pieces = _join_phrases([piece for raw in _TOKEN.findall(text) for piece in _split(raw)])
     tokens: list[Token] = []
     while pieces:
@@ -106,7 +107,8 @@ def _is_id(number: str, before: list[Token], following: str) -> bool:
     return values.is_id(number, last, after_noun=is_noun and len(before) > 1)
 
 
-def _split(raw: str) -> list[str]:
+@lru_cache(maxsize=2**14)
+def _split(raw: str) -> Sequence[str]:
     if raw in "!?":
         return ["."]
     core = raw.strip("'").rstrip(".:'")
@@ -133,14 +135,11 @@ def _split(raw: str) -> list[str]:
 def _join_phrases(pieces: list[str]) -> list[str]:
     joined: list[str] = []
     while pieces:
-        size = next(
-            (
-                size
-                for size in range(min(LONGEST_PHRASE, len(pieces)), 1, -1)
-                if _is_phrase(pieces[:size], joined)
-            ),
-            1,
-        )
+        if not lexicon().opens_phrase(pieces[0]):
+            joined.append(pieces.pop(0))
+            continue
+        sizes = range(min(LONGEST_PHRASE, len(pieces)), 1, -1)
+        size = next((size for size in sizes if _is_phrase(pieces[:size], joined)), 1)
         phrase, pieces = " ".join(pieces[:size]), pieces[size:]
         if size == 1 and (at := _stranded_particle(phrase, pieces)) is not None:
             phrase = f"{phrase} {pieces.pop(at)}"
