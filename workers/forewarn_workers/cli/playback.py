@@ -2,13 +2,13 @@
 
 import argparse
 import contextlib
-import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
 
 from forewarn_shared import locations
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli.arguments import Commands, add_command, positive
 from forewarn_workers.cli.output import counted, print_json, print_note
@@ -30,6 +30,7 @@ def register(commands: Commands) -> None:
     memory.add_argument("--isolate", action="store_true", help="empty the memory for each file")
     memory.add_argument("--namespace", metavar="NAME", help=_KEEP)
     parser.add_argument("--drift", action="store_true", help="also check for intent drift")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a report for a browser")
     parser.add_argument("--verdicts", type=Path, metavar="FILE", help="write each step's verdict")
     parser.add_argument(
         "--workers", type=positive, default=1, metavar="N", help="in a stack that replay starts"
@@ -61,41 +62,42 @@ def replay(options: argparse.Namespace, settings: Settings) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
+    from forewarn_workers.cli.replay_files import check_outputs, line_writer, writing
     from forewarn_workers.cli.replay_report import print_report
+    from forewarn_workers.replay.page import render
     from forewarn_workers.replay.player import play
     from forewarn_workers.replay.report import Report
     from forewarn_workers.replay.survey import survey
 
     # Every file is read through first, so that a bad line costs no wait and teaches nothing.
     traces = survey(options.paths, print_note)
+    others = options.config, os.environ.get("FOREWARN_CONFIG"), settings.topology
+    inputs = [*(trace.path for trace in traces), *(Path(one) for one in others if one)]
+    check_outputs({"--verdicts": options.verdicts, "--html": options.html}, inputs)
     watching = {"on_drift": "log"} if options.drift else {"on_drift": "off", "topology": None}
     settings = settings.model_copy(update=watching)
-    report, console = Report(), Console(stderr=True)
+    memory = {"namespace": options.namespace, "isolate": options.isolate}
+    report, console = Report(settings), Console(stderr=True)
     with (
-        _verdicts_file(options.verdicts, [trace.path for trace in traces]) as verdicts,
         _reachable(settings, keep=options.namespace is not None, workers=options.workers) as live,
+        line_writer(options.verdicts) as write_verdicts,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         task = progress.add_task("Replaying", total=sum(trace.steps for trace in traces))
-        for played in play(traces, live, namespace=options.namespace, isolate=options.isolate):
+        for played in play(traces, live, **memory):
             report.add(played)
-            if verdicts is not None:
-                verdicts.writelines(json.dumps(row) + "\n" for row in played.verdict_rows())
+            write_verdicts(played.verdict_rows())
             progress.advance(task, len(played.run.steps))
-    (print_json if options.json else print_report)(report.summary())
-
-
-def _verdicts_file(
-    path: Path | None, inputs: list[Path]
-) -> contextlib.AbstractContextManager[TextIO | None]:
-    if path is None:
-        return contextlib.nullcontext()
-    if path.resolve() in {one.resolve() for one in inputs}:
-        raise InvalidInput(f"--verdicts would overwrite the trace {path}")
     try:
-        return path.open("w", encoding="utf-8")
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+        if options.html is not None:
+            page = render(report, settings, **memory)
+            with writing(options.html):
+                options.html.write_text(page, "utf-8")
+    finally:
+        # A long replay is not wasted because the disk filled up meanwhile.
+        (print_json if options.json else print_report)(report.summary())
+    if options.html is not None and not options.json:
+        print(f"\nThe full report is in {printable(str(options.html))}")
 
 
 @contextlib.contextmanager

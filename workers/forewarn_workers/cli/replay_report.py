@@ -5,6 +5,8 @@ from typing import Any
 from forewarn_shared.prompt import shorten
 from forewarn_workers.cli.output import counted, print_table
 
+_MOST_SHOWN = 5
+
 
 def _share(part: int, whole: int) -> str:
     return f"{part / whole:.0%}" if whole else "-"
@@ -21,13 +23,19 @@ def print_report(summary: dict[str, Any]) -> None:
             f"({_share(total['came_true'], total['warnings'])}), which is "
             f"{_share(total['came_true'], total['failures'])} of all failures."
         )
+        print(
+            f"False alarms: {total['false_alarms']:,}. The block policy would have refused "
+            f"{counted(total['blocked'], 'call')}, of which {total['blocked_good']:,} worked."
+        )
     else:
         print("The guard gave no warning.")
     if total["stopped"]:
+        unknown = total["stopped_unknown"]
         print(
-            f"It would have paused or stopped {counted(total['stopped'], 'run')}: "
-            f"{total['stopped_good']:,} that went on to succeed, and the rest "
-            f"{counted(total['calls_saved'], 'call')} before their end."
+            f"Loop detection would have paused or stopped {counted(total['stopped'], 'run')} "
+            f"({total['stopped_good']:,} went on to succeed"
+            f"{f', {unknown:,} with no known outcome' if unknown else ''}), "
+            f"saving {counted(total['calls_saved'], 'call')}."
         )
     if drift := summary.get("drift"):
         print(
@@ -53,8 +61,10 @@ def print_report(summary: dict[str, Any]) -> None:
 
     if summary["repeated_failures"]:
         print("\nMost repeated failures")
-    for one in summary["repeated_failures"]:
+    for one in summary["repeated_failures"][:_MOST_SHOWN]:
         where = counted(one["runs"], "run")
-        print(f"\n  {one['failures']:,} times in {where}, {one['warned']:,} of them warned")
+        print(f"\n  {one['calls']:,} times in {where}, {one['warned']:,} of them warned")
         print(f"    call   {shorten(one['call'], 88)}")
         print(f"    error  {shorten(one['error'], 88) or '(no output)'}")
+        if one["fix"]:
+            print(f"    fix    {shorten(one['fix'], 88)}")
