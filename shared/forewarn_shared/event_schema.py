@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from forewarn_shared.cleaning import plain
+from forewarn_shared.controls.hold_out import Arm
 from forewarn_shared.drift.monitoring import Label, Monitoring
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import EVENT_VERSION, MAX_EVENT_BYTES, MAX_NAME
@@ -77,6 +78,28 @@ class Warned(_Event):
     # Reinforcements and related lessons, whose text the run was given too.
     shown: list[LessonId] = []
     blocked: bool = False
+    # The model was told nothing, as the policy was `shadow` or the run is held out.
+    shadow: bool = False
+    # It would have been blocked, and was let through to see whether it works again.
+    trial: bool = False
+    # The names of the rules that it hit. Their ids are among `lessons`.
+    rules: list[Name] = []
+
+
+class Enrolled(_Event):
+    """The run has had a review during an experiment. Each of its processes says so once."""
+
+    kind: Literal["enrolled"]
+    experiment: Name
+    arm: Arm
+    # Shared by a run and its descendants, which are drawn together.
+    family: Name
+
+
+class Resumed(_Event):
+    """The run's pause was lifted, by its own program or by an operator."""
+
+    kind: Literal["resumed"]
 
 
 class Decided(_Event):
@@ -129,10 +152,22 @@ class Recorded(_ActionEvent):
     imported: bool = False
     # The action came from a run and not from an author, so only its template may be served.
     masked: bool = False
+    # The step of this run that worked, and that an operator marked as harmful.
+    step: Name | None = None
 
 
 Event = (
-    RunStarted | RunFinished | Said | Anchored | DriftFeedback | Warned | Decided | Step | Recorded
+    RunStarted
+    | RunFinished
+    | Said
+    | Anchored
+    | DriftFeedback
+    | Warned
+    | Enrolled
+    | Decided
+    | Resumed
+    | Step
+    | Recorded
 )
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 

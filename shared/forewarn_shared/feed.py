@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 FEED_VERSION = 1
 
-_HEADER = struct.Struct("<HIqqII")
+_HEADER = struct.Struct("<HIqqIII")
 _COUNT = struct.Struct("<qqqq")
 _MEMORY = struct.Struct("<qBI")
 HEADER_SIZE = _HEADER.size
@@ -52,13 +52,16 @@ class Change:
     entries: Iterable[Entry]
     # Each holds the live values of one key under the key's hash, and is firm if one is a lesson.
     facts: Iterable[Entry] = ()
+    # All of the namespace's `Controls`, encoded; empty if they have not changed.
+    controls: bytes = b""
 
 
 def encode_change(change: Change, features_version: int) -> bytes:
     counts = b"".join(_COUNT.pack(*count) for count in change.counts)
     facts, entries = _pack(change.facts), _pack(change.entries)
-    header = _HEADER.pack(FEED_VERSION, features_version, *change.position, len(counts), len(facts))
-    return header + zlib.compress(counts + facts + entries, 1)
+    sizes = len(counts), len(facts), len(change.controls)
+    header = _HEADER.pack(FEED_VERSION, features_version, *change.position, *sizes)
+    return header + zlib.compress(change.controls + counts + facts + entries, 1)
 
 
 def _pack(entries: Iterable[Entry]) -> bytes:
@@ -69,13 +72,14 @@ def decode_change(data: bytes, features_version: int) -> Change:
     """Counts and entries come as iterators, to be read once."""
     if int.from_bytes(data[:2], "little") != FEED_VERSION:
         raise UnknownVersion("feed format")
-    _, features, epoch, sequence, size, facts_size = _HEADER.unpack_from(data)
+    _, features, epoch, sequence, size, facts_size, controls_size = _HEADER.unpack_from(data)
     if features != features_version:
         raise UnknownVersion("features")
     body = memoryview(zlib.decompress(memoryview(data)[_HEADER.size :]))
+    controls, body = bytes(body[:controls_size]), body[controls_size:]
     counts, rest = _COUNT.iter_unpack(body[:size]), body[size:]
     facts, entries = _entries(rest[:facts_size]), _entries(rest[facts_size:])
-    return Change(Position(epoch, sequence), counts, entries, facts)
+    return Change(Position(epoch, sequence), counts, entries, facts, controls)
 
 
 def position_of(header: bytes) -> Position | None:

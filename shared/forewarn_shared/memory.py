@@ -13,6 +13,9 @@ MOST_FIX_RUNS = 20
 MOST_SOURCES = 5
 # Agents that heed an incident never show that it is over, so it also ends after this much quiet.
 INCIDENT_LAPSES = 1800.0
+# The source and the outcome of a lesson that comes from marking a step as harmful.
+OPERATOR = "operator"
+HARMFUL = "it worked, but an operator marked it as harmful"
 
 
 def incident_key(scope: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from forewarn_shared.controls.document import NO_CONTROLS, decode_controls
 from forewarn_shared.count_table import CountTable
 from forewarn_shared.facts.shelf import FactShelf
 from forewarn_shared.feed import Change, Entry, Position
@@ -15,6 +16,7 @@ class Replica:
         self.position = Position(0, 0)
         self.counts = CountTable(slots)
         self.facts = FactShelf(None if budget is None else budget // 4)
+        self.controls = NO_CONTROLS
         self.evicted = 0
         self._budget = budget
         self._used = 0
@@ -35,6 +37,8 @@ class Replica:
             put(*count)
         self.store(change.entries)
         self.facts.store(change.facts)
+        if change.controls:
+            self.controls = decode_controls(change.controls)
         self.position = change.position
 
     def store(self, entries: Iterable[Entry]) -> None:

@@ -67,12 +67,16 @@ class ReviewRequest(BaseModel):
     fixes_applied: list[int] = []
     # The client's own values for the settings in `REVIEW_SETTINGS`.
     settings: dict[str, Any] = {}
+    # The tag of the controls that the client holds. With no action and no tool, it asks only that.
+    controls: int | None = None
 
 
 class ReviewReply(BaseModel):
     findings: Findings
     status: Status
     reason: str | None = None
+    # The namespace's controls, encoded, if they are not those that the request named.
+    controls: str | None = None
 
 
 REVIEW_SETTINGS = frozenset(

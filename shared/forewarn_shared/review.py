@@ -8,11 +8,13 @@ from forewarn_shared.memory import Severity
 
 Status = Literal["checked", "degraded", "stale", "unchecked"]
 LoopAction = Literal["continue", "warn", "replan", "pause", "stop"]
+# From the mildest to the strictest.
+RulePolicy = Literal["warn", "acknowledge", "block"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class StepWarning:
-    """A real failure that bears on the step."""
+    """A real failure, or an operator's rule, that bears on the step."""
 
     lesson_id: str
     trigger: str
@@ -37,6 +39,9 @@ class StepWarning:
     own_run: bool = False
     # Somebody wrote it as a fact of lesson polarity: `trigger` is the key, `feedback` the text.
     from_fact: bool = False
+    # The name and policy of an operator's rule that the step hits; `feedback` is its advice.
+    rule: str | None = None
+    rule_policy: RulePolicy | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

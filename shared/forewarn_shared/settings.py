@@ -42,6 +42,8 @@ class Settings(LoopSettings):
     min_sources: Annotated[int, Field(ge=1, le=5)] = 1
     on_unchecked: Literal["continue", "raise"] = "continue"
     block_when_stale: bool = False
+    trial_share: Share = 0.05
+    trial_interval: Positive = 300.0
 
     # Intent drift
     on_drift: Literal["off", "log", "warn", "nudge"] = "off"

@@ -11,6 +11,7 @@ _RUN_SETTINGS = frozenset(
     {
         *("policy", "min_confidence", "on_unchecked", "block_when_stale"),
         *("on_loop", "tool_limits", "warn_risk", "fact_forget_below"),
+        *("trial_share", "trial_interval"),
     }
 )
 _RUN_SETTING_PREFIXES = ("loop_", "poll_", "max_", "retrieval_")

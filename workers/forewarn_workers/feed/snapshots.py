@@ -13,7 +13,7 @@ from forewarn_workers.facts.trust import trust_counts
 from forewarn_workers.feed.publishing import publish
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.services import Services
-from forewarn_workers.store import counts, memories, namespaces
+from forewarn_workers.store import controls, counts, memories, namespaces
 
 
 async def read_snapshot(services: Services, name: str) -> Change | None:
@@ -25,7 +25,8 @@ async def read_snapshot(services: Services, name: str) -> Change | None:
             raise Unavailable(f"namespace {name} is counted for another release; an upgrade is due")
         totals = await counts.feature_totals(tx, namespace) + await trust_counts(tx, name)
         entries, facts = await memories.entries(tx, name), await fact_entries(tx, name)
-        return Change(namespace.position, totals, entries, facts)
+        steering = (await controls.load(tx, name)).encoded.encode()
+        return Change(namespace.position, totals, entries, facts, steering)
 
 
 class Snapshots:

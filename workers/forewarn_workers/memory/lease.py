@@ -15,7 +15,7 @@ from forewarn_workers.memory.crediting import credit_for
 from forewarn_workers.memory.evidence import LessonEvidence
 from forewarn_workers.memory.serving import is_quarantined, memory_of
 from forewarn_workers.services import Services
-from forewarn_workers.store import audit, counts, credits, lessons, links, memories, namespaces
+from forewarn_workers.store import audit, controls, counts, credits, lessons, links, memories, namespaces
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -34,6 +34,8 @@ class Lease:
         self.facts: list[Entry] = []
         # Sources whose wins or losses have changed.
         self.credited: set[str] = set()
+        # Sends every replica the modes, rules and experiment as they stand at the commit.
+        self.controls_changed = False
         self._new_epoch = False
 
     def touch(self, features: Iterable[int]) -> None:
@@ -94,10 +96,13 @@ class Lease:
         totals = await counts.feature_totals(self.tx, namespace, self._features_to_send())
         if self.credited and not self._new_epoch:
             totals += await trust_counts(self.tx, self.name, self.credited)
-        changed = bool(totals or self.entries or self.facts or self._new_epoch)
+        steering = b""
+        if self.controls_changed:
+            steering = (await controls.load(self.tx, self.name)).encoded.encode()
+        changed = bool(totals or self.entries or self.facts or steering or self._new_epoch)
         if changed:
             namespace.position = namespace.position.next()
-            change = Change(namespace.position, totals, self.entries, self.facts)
+            change = Change(namespace.position, totals, self.entries, self.facts, steering)
             data = encode_change(change, FEATURES_VERSION)
             await namespaces.add_to_outbox(self.tx, self.name, namespace.position, data)
         await namespaces.save(self.tx, namespace)

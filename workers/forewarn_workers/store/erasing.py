@@ -62,6 +62,9 @@ async def delete_wordings(
            AND (run = ANY(:runs) OR text ~ CAST(:pattern AS text))""",
         """UPDATE lesson_rulings SET fix = NULL
            WHERE namespace = :namespace AND fix ~ CAST(:pattern AS text)""",
+        """UPDATE controls SET body = NULL WHERE namespace = :namespace AND kind = 'rule'
+           AND concat_ws(' ', body::json->>'when', body::json->>'advice')
+               ~ CAST(:pattern AS text)""",
     )
     return sum([await tx.run(sql, **values) for sql in statements])
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
 
-from forewarn_workers.store import audit, facts, ledger  # noqa: F401  They declare their tables.
+from forewarn_workers.store import audit, controls, facts, ledger  # noqa: F401  For their tables.
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import metadata
 
@@ -31,6 +31,7 @@ EXPORTED = {
     "fixes": Exported("fixes"),
     "outcomes": Exported("outcomes"),
     "lesson_rulings": Exported("rulings"),
+    "controls": Exported("controls"),
     "links": Exported("links"),
     "facts": Exported("facts"),
     "ledger": Exported("ledger rows"),

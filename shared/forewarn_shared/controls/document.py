@@ -1,0 +1,87 @@
+"""All of a namespace's controls, in the form in which they reach replicas and clients."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from forewarn_shared.controls.hold_out import Arm, Experiment, arm_of
+from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for
+from forewarn_shared.controls.rules import Rule, rule_from, rules_hit
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.hashing import digest
+
+CONTROLS_VERSION = 1
+
+_MOST_TOOLS = 1_000
+
+
+class Stance(NamedTuple):
+    """What the controls make of one step. Without a mode, the client's own policy stands."""
+
+    mode: Mode | None = None
+    experiment: str | None = None
+    arm: Arm | None = None
+
+
+@dataclass(frozen=True)
+class Controls:
+    modes: Mapping[Scope, Mode] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    # The one that is running.
+    experiment: Experiment | None = None
+    _by_tool: dict[str, list[Rule]] = field(default_factory=dict, init=False, compare=False)
+
+    def stance(self, agent: str, tool: str | None, family: str | None) -> Stance:
+        """`family` is `None` for a step outside any run, which is never held out."""
+        mode = mode_for(self.modes, agent, tool) if self.modes else None
+        if (experiment := self.experiment) is None or family is None or mode == "off":
+            return Stance(mode)
+        arm = arm_of(experiment.id, family, experiment.share)
+        return Stance("shadow" if arm == "held_out" else mode, experiment.id, arm)
+
+    def hit_by(self, tool: str, args: Mapping[str, Any]) -> list[Rule]:
+        if (rules := self._by_tool.get(tool)) is None:
+            rules = [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
+            if len(self._by_tool) < _MOST_TOOLS:
+                self._by_tool[tool] = rules
+        return rules_hit(rules, tool, args) if rules else []
+
+    @cached_property
+    def encoded(self) -> str:
+        return json.dumps(
+            {
+                "v": CONTROLS_VERSION,
+                "modes": [[*scope, mode] for scope, mode in self.modes.items()],
+                "rules": [rule.as_dict() for rule in self.rules],
+                "experiment": self.experiment and vars(self.experiment),
+            },
+            separators=(",", ":"),
+        )
+
+    @cached_property
+    def tag(self) -> int:
+        return digest(self.encoded)
+
+    def unless_known(self, tag: int | None) -> str | None:
+        """For a client that holds the controls with this tag, or (`None`) wants none."""
+        return None if tag in (None, self.tag) else self.encoded
+
+
+NO_CONTROLS = Controls()
+
+
+def decode_controls(data: str | bytes) -> Controls:
+    """A mode or a rule that only a later release understands is left out, and the rest obeyed."""
+    fields = json.loads(data)
+    modes = {Scope(agent, tool): mode for agent, tool, mode in fields["modes"] if mode in MODES}
+    rules = []
+    for one in fields["rules"]:
+        with contextlib.suppress(InvalidInput):
+            rules.append(rule_from(one))
+    running = fields["experiment"]
+    experiment = running and Experiment(running["id"], running["share"], running["started_at"])
+    return Controls(modes, tuple(rules), experiment) if modes or rules or running else NO_CONTROLS

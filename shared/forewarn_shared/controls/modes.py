@@ -1,0 +1,30 @@
+"""Which of an operator's modes applies to a step."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, get_args
+
+from forewarn_shared.settings import Policy
+
+Mode = Literal["off", "shadow", "warn", "block"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+
+class Scope(NamedTuple):
+    """With neither, the whole namespace."""
+
+    agent: str | None = None
+    tool: str | None = None
+
+
+def mode_for(modes: Mapping[Scope, Mode], agent: str, tool: str | None) -> Mode | None:
+    """The narrowest scope wins, and a tool is narrower than an agent.
+
+    `off` wins wherever it applies, so that one command is enough in an emergency.
+    """
+    scopes = Scope(agent, tool), Scope(None, tool), Scope(agent, None), Scope()
+    found = [modes[scope] for scope in scopes[0 if tool else 2 :] if scope in modes]
+    return "off" if "off" in found else next(iter(found), None)
+
+
+def policy_of(mode: Mode) -> Policy:
+    return "record_only" if mode == "off" else mode

@@ -1,0 +1,123 @@
+"""An operator's rule: calls of a tool that meet some conditions, with advice and a policy."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, get_args
+
+from forewarn_shared.controls.conditions import Condition, parse_condition
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.events import MAX_NAME
+from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
+
+MOST_RULES = 200
+LONGEST_ADVICE = 400
+RULE_POLICIES: tuple[RulePolicy, ...] = get_args(RulePolicy)
+
+_MOST_CONDITIONS = 10
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_KEYS = ("name", "tool", "when", "advice", "policy")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """`rule_from` makes one from what a person wrote."""
+
+    name: str
+    # A name, or a glob.
+    tool: str
+    # All of them must hold.
+    when: tuple[str, ...] = ()
+    advice: str
+    policy: RulePolicy = "warn"
+
+    @cached_property
+    def id(self) -> str:
+        """What its warnings give as their `lesson_id`."""
+        return to_hex(digest("rule", self.name))
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        return tuple(map(parse_condition, self.when))
+
+    @property
+    def trigger(self) -> str:
+        return f"{self.tool} when {' and '.join(self.when)}" if self.when else self.tool
+
+    def hits(self, tool: str, args: Mapping[str, Any]) -> bool:
+        return fnmatchcase(tool, self.tool) and all(one.holds(args) for one in self.conditions)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _KEYS} | {"when": list(self.when)}
+
+
+def rule_from(fields: object) -> Rule:
+    if not isinstance(fields, Mapping):
+        raise InvalidInput(f"a rule is a mapping of {', '.join(_KEYS)}")
+    for key in fields:
+        if key not in _KEYS:
+            raise InvalidInput(f"a rule has no {key!r:.40}; it takes {', '.join(_KEYS)}")
+    name, policy = fields.get("name"), fields.get("policy", "warn")
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InvalidInput("a rule needs a name of 1 to 64 letters, digits and _ . -")
+    if policy not in RULE_POLICIES:
+        raise InvalidInput(f"a rule's policy is one of {', '.join(RULE_POLICIES)}")
+    when = fields.get("when")
+    when = [] if when is None else [when] if isinstance(when, str) else when
+    if not isinstance(when, list | tuple) or not all(isinstance(one, str) for one in when):
+        raise InvalidInput('"when" is a list of conditions, each written as in "amount > 500"')
+    if len(when) > _MOST_CONDITIONS:
+        raise InvalidInput(f"a rule may have {_MOST_CONDITIONS} conditions")
+    for one in when:
+        parse_condition(_storable(one))
+    return Rule(
+        name=name,
+        tool=_text(fields, "tool", MAX_NAME),
+        when=tuple(one.strip() for one in when),
+        advice=_text(fields, "advice", LONGEST_ADVICE),
+        policy=policy,
+    )
+
+
+def _text(fields: Mapping[str, Any], key: str, most: int) -> str:
+    value = fields.get(key)
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= most:
+        raise InvalidInput(f"a rule needs its {key}, as text of 1 to {most} characters")
+    return _storable(value.strip())
+
+
+def _storable(text: str) -> str:
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
+        raise InvalidInput(f"{text!a:.60} is not valid text")
+    return text
+
+
+def rules_hit(rules: Iterable[Rule], tool: str, args: Mapping[str, Any]) -> list[Rule]:
+    """The strictest first."""
+    hit = [rule for rule in rules if rule.hits(tool, args)]
+    return sorted(hit, key=lambda rule: -RULE_POLICIES.index(rule.policy))
+
+
+def with_rules(findings: Findings, hit: Iterable[Rule], now: float) -> Findings:
+    """`risk` is left alone: a call that breaks a rule may well work."""
+    ruled = [
+        StepWarning(
+            lesson_id=rule.id,
+            trigger=rule.trigger,
+            feedback=rule.advice,
+            outcome="",
+            frequency=0,
+            runs=0,
+            successes=0,
+            last_seen=moment(now),
+            confidence=1.0,
+            pinned=True,
+            rule=rule.name,
+            rule_policy=rule.policy,
+        )
+        for rule in hit
+    ]
+    return replace(findings, warnings=[*ruled, *findings.warnings]) if ruled else findings

@@ -1,0 +1,1 @@
+"""How an operator steers the guard. Every change is audited."""
