@@ -25,17 +25,21 @@ from forewarn._cache import Cache
 from forewarn._channels import Channels
 from forewarn._metrics import Metrics
 from forewarn._publisher import Publisher
+from forewarn._reporting import Reporter
 from forewarn._requests import ask
 from forewarn._retry import OUTAGES
 from forewarn_shared import locations
 from forewarn_shared.errors import SettingsError
 from forewarn_shared.feed import Position
 from forewarn_shared.keys import Keys
-from forewarn_shared.requests import Kind
+from forewarn_shared.requests import SCRATCH_PREFIX, Kind
 from forewarn_shared.settings import Settings
 from forewarn_shared.urls import redis_tls_options
 
 T = TypeVar("T")
+
+# The longest that metrics may keep an agent from ending.
+_LAST_REPORT = 1.0
 
 # Also keeps a parent's links alive in a forked child, where closing their sockets would
 # unregister them from the selector that both processes share.
@@ -94,6 +98,10 @@ class Link:
         )
         self.cache = Cache(self._redis, self._keys, settings, metrics) if settings.cache else None
         self.channels = Channels(self._redis, self._keys, metrics)
+        # A report would bring a discarded namespace back.
+        scratch = settings.namespace.startswith(SCRATCH_PREFIX)
+        self._reporter = None if scratch else Reporter(self._redis, self._keys, metrics)
+        self._dropped = 0
         threading.Thread(target=self._work, name="forewarn", daemon=True).start()
         _open_links.add(self)
         if "multiprocessing.util" in sys.modules:
@@ -134,22 +142,32 @@ class Link:
             ):
                 runner.run(self._serve())
         finally:
-            unsent = self.publisher.accepted - self.publisher.sent
-            if unsent:
-                self._metrics.dropped("events_dropped_at_close_total", "unsent at close", unsent)
+            unsent = self._drop_unsent()
             _open_links.discard(self)
             self.closed.set_result(unsent)
 
+    def _drop_unsent(self) -> int:
+        unsent = self.publisher.accepted - self.publisher.sent
+        if unsent > self._dropped:
+            more, self._dropped = unsent - self._dropped, unsent
+            self._metrics.dropped("events_dropped_at_close_total", "unsent at close", more)
+        return unsent
+
     async def _serve(self) -> None:
-        parts = (self.publisher, self.cache, self.channels)
+        parts = (self.publisher, self.cache, self.channels, self._reporter)
         jobs = [asyncio.create_task(part.run()) for part in parts if part]
         await self._closing.wait()
+        until = self._loop.time() + self._close_timeout
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._close_timeout):
+            async with asyncio.timeout_at(until):
                 await self.publisher.drained(self.publisher.accepted)
         for job in jobs:
             job.cancel()
         await asyncio.wait(jobs, timeout=0.2)
+        self._drop_unsent()
+        if self._reporter is not None:
+            left = min(_LAST_REPORT, max(0.05, until - self._loop.time()))
+            await self._reporter.report(left, closing=True)
         with contextlib.suppress(*OUTAGES):
             async with asyncio.timeout(0.2):
                 await self._redis.aclose()

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal, get_args
 
+from forewarn_shared.events import new_id
+
 
 @cache
 def _logger() -> Any:
@@ -57,6 +59,9 @@ class Metrics:
         self._counts: Counter[CounterName] = Counter()
         self._last_confidence = 0.0
         self._total_confidence = 0.0
+        self.id = new_id()
+        # The totals that Redis is known to have. They outlast a link, as the counts do.
+        self.reported: dict[str, float] = {}
 
     def count(self, name: CounterName, amount: int = 1) -> int:
         with self._lock:
@@ -86,6 +91,16 @@ class Metrics:
             yield
         except Exception:
             self.internal_error()
+
+    def totals(self) -> tuple[dict[str, float], float]:
+        """What this guard adds to the fleet's counters, and its last review's confidence."""
+        with self._lock:
+            totals: dict[str, float] = {"review_confidence_total": self._total_confidence}
+            totals.update(self._counts.items())
+            last = self._last_confidence
+        # The workers count those, with the scheduled ones.
+        totals.pop("prune_runs_total", None)
+        return {name: total for name, total in totals.items() if total}, last
 
     def snapshot(self, gauges: dict[str, float]) -> dict[str, dict[str, float]]:
         with self._lock:

@@ -83,37 +83,58 @@ def without_password(url: str) -> str:
 @contextlib.asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Services]:
     """Checks both servers and migrates the schema; a fault is an error of one line."""
-    if settings.url is None or settings.database_url is None:
-        missing = "FOREWARN_URL" if settings.url is None else "FOREWARN_DATABASE_URL"
-        raise SettingsError(f"{missing} is not set; set it, or start a local stack: forewarn up")
+    async with opened(settings) as services:
+        await prepare(services)
+        yield services
+
+
+@contextlib.asynccontextmanager
+async def opened(settings: Settings) -> AsyncIterator[Services]:
+    """Neither server is contacted until it is used."""
+    url, database_url = _required(settings, "url"), _required(settings, "database_url")
     try:
         redis = Redis.from_url(
-            settings.url,
-            socket_timeout=_REDIS_TIMEOUT,
-            socket_connect_timeout=5,
-            **redis_tls_options(settings.url),
+            url, socket_timeout=_REDIS_TIMEOUT, socket_connect_timeout=5, **redis_tls_options(url)
         )
     except ValueError as error:
         raise SettingsError(f"setting url: {error}") from None
-    database = store.Database(settings.database_url, settings.database_timeout)
+    database = store.Database(database_url, settings.database_timeout)
     try:
-        await _check_redis(redis, without_password(settings.url))
-        try:
-            # With no time limit, since a migration may rewrite a large table.
-            unhurried = store.Database(settings.database_url)
-            try:
-                await migrate(unhurried)
-            finally:
-                await unhurried.close()
-        except ForewarnError:
-            raise
-        except Exception as error:
-            where = without_password(settings.database_url)
-            raise Unavailable(f"cannot use Postgres at {where}: {store.describe(error)}") from None
         yield Services(settings, redis, database)
     finally:
         await database.close()
         await redis.aclose()
+
+
+async def prepare(services: Services) -> None:
+    await _check_redis(services.redis, without_password(_required(services.settings, "url")))
+    await migrate_schema(services.settings)
+
+
+async def migrate_schema(settings: Settings) -> None:
+    url = _required(settings, "database_url")
+    # With no time limit, since a migration may rewrite a large table.
+    unhurried = store.Database(url)
+    try:
+        await migrate(unhurried)
+    except ForewarnError:
+        raise
+    except Exception as error:
+        # Only an outage is worth waiting out.
+        fault = Unavailable if store.is_outage(error) else ForewarnError
+        where = without_password(url)
+        raise fault(f"cannot use Postgres at {where}: {store.describe(error)}") from None
+    finally:
+        await unhurried.close()
+
+
+def _required(settings: Settings, name: Literal["url", "database_url"]) -> str:
+    url: str | None = getattr(settings, name)
+    if url is None:
+        raise SettingsError(
+            f"FOREWARN_{name.upper()} is not set; set it, or start a local stack: forewarn up"
+        )
+    return url
 
 
 async def _check_redis(redis: Redis, where: str) -> None:

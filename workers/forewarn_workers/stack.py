@@ -67,8 +67,11 @@ class Stack:
         self.settings = settings.model_copy(update=urls)
         self.workers: list[WorkerProcess] = []
 
-    def start_worker(self) -> WorkerProcess:
-        return WorkerProcess(self.settings, listener=self._listener)
+    def start_worker(self, number: int | None = None) -> WorkerProcess:
+        # One process can have the health port, and a stack with no listener takes no port.
+        port = self.settings.health_port if self._listener and number == 0 else None
+        settings = self.settings.model_copy(update={"health_port": port})
+        return WorkerProcess(settings, listener=self._listener)
 
     def revive(self) -> None:
         """Starts again whatever has died."""
@@ -80,7 +83,7 @@ class Stack:
             if worker.process.poll() is not None:
                 log.warning("restarting", part="worker")
                 worker.stop()
-                self.workers[number] = self.start_worker()
+                self.workers[number] = self.start_worker(number)
                 self.workers[number].wait_until_ready()
 
     def stop_workers(self) -> None:
@@ -104,7 +107,7 @@ def local_stack(
         servers = held.enter_context(LocalServers(where, durable=bool(data_dir)))
         stack = Stack(servers, settings, listener)
         held.callback(stack.stop_workers)
-        stack.workers.extend(stack.start_worker() for _ in range(workers))
+        stack.workers.extend(stack.start_worker(number) for number in range(workers))
         for worker in stack.workers:
             worker.wait_until_ready()
         yield stack

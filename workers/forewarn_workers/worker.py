@@ -1,6 +1,7 @@
 """A worker process: its roles, kept running through outages until it is told to stop."""
 
 import asyncio
+import contextlib
 import functools
 import signal
 import socket
@@ -9,6 +10,7 @@ from collections.abc import Awaitable, Callable, Collection
 import structlog
 
 from forewarn_shared.actions import warm_up
+from forewarn_shared.errors import Unavailable
 from forewarn_shared.settings import Settings
 from forewarn_workers.answering import Answerer
 from forewarn_workers.drift import requests as drift_requests
@@ -17,9 +19,11 @@ from forewarn_workers.ingest.consumer import Consumer
 from forewarn_workers.jobs import run_scheduler
 from forewarn_workers.memory.folding import fold_waiting
 from forewarn_workers.memory.requests import handlers
-from forewarn_workers.services import Services, connect, is_outage
+from forewarn_workers.monitoring.counting import counting_reviews
+from forewarn_workers.services import Services, is_outage, opened, prepare
 from forewarn_workers.store import (
     api_keys,  # noqa: F401  Every worker must know every table.
+    queues,
     sessions,
 )
 from forewarn_workers.store.database import describe
@@ -40,11 +44,21 @@ def serve(
     roles: Collection[str],
     on_ready: Callable[[], None] = lambda: None,
     listener: socket.socket | None = None,
+    *,
+    wait: bool = False,
 ) -> None:
-    """Works until SIGTERM or SIGINT. The `web` role is played only on a `listener`."""
+    """Works until SIGTERM or SIGINT. The `web` role is played only on a `listener`.
+
+    With `wait`, a server that is away at the start is waited for.
+    """
 
     async def main() -> None:
-        async with connect(settings) as services:
+        async with opened(settings) as services, contextlib.AsyncExitStack() as held:
+            if settings.health_port is not None:
+                from forewarn_workers.monitoring.endpoint import serving_health
+
+                held.enter_context(serving_health(services, roles, settings.health_port))
+            await (_wait_for_servers if wait else prepare)(services)
 
             def ready() -> None:
                 # Until now there was nothing to finish, and a signal could end us at once.
@@ -55,6 +69,18 @@ def serve(
             await run_worker(services, roles, ready, listener)
 
     asyncio.run(main())
+
+
+async def _wait_for_servers(services: Services) -> None:
+    said = None
+    while True:
+        try:
+            return await prepare(services)
+        except Unavailable as error:
+            services.readiness.failed("worker", str(error))
+            if said != str(error):
+                log.warning("waiting_for_servers", reason=(said := str(error)))
+        await asyncio.sleep(_LONGEST_BACKOFF)
 
 
 async def run_worker(
@@ -72,7 +98,11 @@ async def run_worker(
         from forewarn_workers.web.server import Web
 
         rounds["web"] = Web(services, listener).serve
+    if rounds.keys() & _ENDLESS:
+        rounds["servers"] = functools.partial(_check_servers, services)
+    rounds["tick"] = functools.partial(_tick, services)
     services.readiness.expect(rounds.keys() - _ENDLESS)
+    services.readiness.failures.update(dict.fromkeys(rounds, 0))
     loops = [asyncio.create_task(_keep_going(services, *one)) for one in rounds.items()]
     on_ready()
     log.info("worker_ready", roles=",".join(roles))
@@ -140,9 +170,10 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
                 raise
         facts = FactSearch(services, indexes, matcher)
         reviewer = Reviewer(indexes, embedder, settings, facts)
+        for_run = RunReviewer(services.redis, indexes, reviewer.on_review)
         questions = {
             "review": reviewer.on_review,
-            "run_review": RunReviewer(services.redis, indexes, reviewer.on_review).on_review,
+            "run_review": counting_reviews(services.redis, for_run.on_review),
             "fact_query": facts.on_query,
         }
         rounds["search"] = Answerer(services, "search", questions, 4).take_request
@@ -153,6 +184,18 @@ async def _end_silent_sessions(services: Services) -> None:
     async with services.database.statements() as tx:
         if ended := await sessions.end_silent(tx):
             log.warning("frozen_worker_disconnected", sessions=ended)
+    await services.pause(1)
+
+
+async def _check_servers(services: Services) -> None:
+    await services.redis.ping()
+    async with services.database.statements() as tx:
+        await queues.ping(tx)
+    await services.pause(1)
+
+
+async def _tick(services: Services) -> None:
+    services.readiness.tick()
     await services.pause(1)
 
 
@@ -170,8 +213,9 @@ async def _keep_going(services: Services, name: str, one_round: Round) -> None:
                 log.exception("loop_failed", loop=name)
             elif not failures:
                 log.warning("out_of_contact", loop=name, reason=describe(error))
-            if name not in _ENDLESS:
-                services.readiness.failed(name, describe(error))
+            note = services.readiness.stumbled if name in _ENDLESS else services.readiness.failed
+            note(name, describe(error))
+            services.readiness.failures[name] += 1
             failures += 1
             await services.pause(min(_LONGEST_BACKOFF, 0.05 * 2 ** min(failures, 10)))
         else:

@@ -1,6 +1,7 @@
-"""Commands that run the system: `up` and `worker`."""
+"""Commands that run the system: `up`, `worker` and `migrate`."""
 
 import argparse
+import asyncio
 import contextlib
 import os
 import signal
@@ -34,6 +35,10 @@ def register(commands: Commands) -> None:
         help="may be repeated (default: all): "
         + "; ".join(f"{role} {job}" for role, job in ROLES.items()),
     )
+    parser.add_argument(
+        "--wait", action="store_true", help="wait for Redis and Postgres if they are away"
+    )
+    add_command(commands, "migrate", migrate, ["--database-url", "--data-dir"], extra="server")
 
 
 def up(options: argparse.Namespace, settings: Settings) -> int:
@@ -98,7 +103,15 @@ def worker(options: argparse.Namespace, settings: Settings) -> None:
                 raise
             print_note(f"going on without the web role: {error}")
             roles.remove("web")
-    serve(settings, roles, listener=listener)
+    serve(settings, roles, listener=listener, wait=options.wait)
+
+
+def migrate(options: argparse.Namespace, settings: Settings) -> None:
+    """Bring the database's schema up to date, as a worker does when it starts."""
+    from forewarn_workers.services import migrate_schema
+
+    asyncio.run(migrate_schema(with_servers(settings)))
+    print("The schema is up to date.")
 
 
 def with_servers(settings: Settings) -> Settings:

@@ -9,6 +9,7 @@ from forewarn_shared.templates import fill_template
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.memory.serving import is_prunable
 from forewarn_workers.memory.tally import period_of
+from forewarn_workers.monitoring.counting import count
 from forewarn_workers.services import Services
 from forewarn_workers.store import audit, counts, erasing, events, lessons, outcomes, vectors
 from forewarn_workers.store.audit import AuditRow
@@ -41,6 +42,9 @@ async def prune(services: Services, name: str, *, now: float, dry_run: bool) -> 
             await audit.add(tx, name, pruned)
             await lease.serve({lesson.signature for lesson in weak})
             orphans = await vectors.delete_orphans(tx, name)
+    if not dry_run:
+        removed = {"prune_lessons_removed_total": len(weak), "prune_vectors_removed_total": orphans}
+        await count(services.redis, name, {"prune_runs_total": 1, **removed})
     return {
         "dry_run": dry_run,
         "lessons_removed": len(weak),

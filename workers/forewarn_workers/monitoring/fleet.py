@@ -1,0 +1,96 @@
+"""The whole fleet's metrics. They are read from the servers, so every worker gives the same."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Mapping
+
+import structlog
+from redis.exceptions import ResponseError
+
+from forewarn_shared.keys import HEAD_LIFE_MS, Keys
+from forewarn_shared.requests import SCRATCH_PREFIX
+from forewarn_workers.ingest.losses import losses
+from forewarn_workers.monitoring.exposition import Readings
+from forewarn_workers.monitoring.lag import events_to_ingest, known_to_redis, oldest_event_age
+from forewarn_workers.monitoring.metrics import COUNTED, FLEET, SIZES, Metric
+from forewarn_workers.monitoring.sizes import Sizes
+from forewarn_workers.services import Services, is_outage
+from forewarn_workers.store import queues
+
+log = structlog.get_logger()
+
+# For each server. With the wait for sizes, that stays within Prometheus's default of 10 seconds.
+_TIMEOUT = 3.5
+
+
+class Fleet:
+    def __init__(self, services: Services) -> None:
+        self._services, self._sizes = services, Sizes(services)
+
+    async def read(self) -> Readings:
+        """What a server that is away would have said is left out. A zero would be a reset."""
+        readings, redis = Readings(FLEET), self._services.redis
+        stored: dict[str, tuple[int, int]] = {}
+        async with _asking(readings, "postgres"), self._services.database.statements() as tx:
+            stored = await queues.waiting(tx)
+        for name in _lasting(stored):
+            events, texts = stored[name]
+            readings.add({"events_to_fold": events, "texts_to_embed": texts}, name)
+        await self._sizes.refresh(_lasting(stored))
+        async with _asking(readings, "redis"):
+            memory = await redis.info("memory")
+            readings.add({"redis_used_bytes": memory["used_memory"]})
+            readings.add({"redis_limit_bytes": memory.get("maxmemory", 0)})
+            for name in _lasting(await known_to_redis(redis) | stored.keys()):
+                try:
+                    readings.add(await self._of(Keys(name), served=name in stored), name)
+                except (ResponseError, ValueError) as error:
+                    # A client can spoil its own namespace's keys, but must not blind the rest.
+                    log.warning("metrics_unreadable", namespace=name, reason=str(error))
+        return readings
+
+    async def _of(self, keys: Keys, *, served: bool) -> dict[str, float]:
+        redis = self._services.redis
+        pipeline = redis.pipeline(transaction=False)
+        pipeline.hgetall(keys.counters)
+        pipeline.hgetall(keys.sizes)
+        pipeline.xlen(keys.waiting)
+        pipeline.xlen(keys.dead_letters)
+        pipeline.pttl(keys.head)
+        counters, sizes, waiting, dead, head_life = await pipeline.execute()
+        values = _numbers(counters, COUNTED) | (_numbers(sizes, SIZES) if sizes else {})
+        average = values["review_confidence_total"] / max(1, values["reviews_total"])
+        behind = await events_to_ingest(redis, keys.events)
+        if served:
+            values["heartbeat_age_seconds"] = (HEAD_LIFE_MS - max(0, head_life)) / 1000
+        return {
+            **values,
+            **{f"{loss}_total": total for loss, total in (await losses(redis, keys)).items()},
+            "review_confidence_average": average,
+            "events_to_ingest": behind,
+            "ingest_lag_seconds": await oldest_event_age(redis, keys.events) if behind else 0,
+            "events_awaiting_upgrade": waiting,
+            "dead_letters": dead,
+        }
+
+
+def _numbers(stored: Mapping[bytes, bytes], metrics: Iterable[Metric]) -> dict[str, float]:
+    return {metric.name: float(stored.get(metric.name.encode(), 0)) for metric in metrics}
+
+
+def _lasting(names: Iterable[str]) -> list[str]:
+    """Each replay has a namespace of its own, which would leave dead series behind."""
+    return sorted(name for name in names if not name.startswith(SCRATCH_PREFIX))
+
+
+@contextlib.asynccontextmanager
+async def _asking(readings: Readings, server: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_TIMEOUT):
+            yield
+    except Exception as error:
+        if not is_outage(error):
+            log.exception("metrics_unreadable", server=server)
+        readings.add({"server_up": 0}, server)
+    else:
+        readings.add({"server_up": 1}, server)

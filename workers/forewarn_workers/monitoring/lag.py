@@ -1,0 +1,58 @@
+"""How far the workers are behind, in every namespace."""
+
+import contextlib
+import re
+from typing import NamedTuple
+
+from redis.asyncio import Redis
+from redis.exceptions import ResponseError
+
+from forewarn_shared.feed import Position
+from forewarn_shared.keys import NAMESPACES, Keys
+from forewarn_shared.settings import NAMESPACE_PATTERN
+from forewarn_workers.ingest.streams import GROUP, backlog
+from forewarn_workers.services import Services
+from forewarn_workers.store import queues
+
+
+class Lag(NamedTuple):
+    events_to_ingest: int
+    events_to_fold: int
+    texts_to_embed: int
+
+
+async def known_to_redis(redis: Redis) -> set[str]:
+    members = await redis.smembers(NAMESPACES)  # type: ignore[misc]
+    names = (member.decode("utf-8", "replace") for member in members)
+    return {name for name in names if re.fullmatch(NAMESPACE_PATTERN, name)}
+
+
+async def events_to_ingest(redis: Redis, stream: str) -> int:
+    # A key that is no stream holds nothing that a worker would read.
+    return await backlog(redis, stream) if await redis.type(stream) == b"stream" else 0
+
+
+async def lag_by_namespace(services: Services) -> dict[str, Lag]:
+    redis = services.redis
+    async with services.database.statements() as tx:
+        stored = await queues.waiting(tx)
+    return {
+        name: Lag(await events_to_ingest(redis, Keys(name).events), *stored.get(name, (0, 0)))
+        for name in sorted(await known_to_redis(redis) | stored.keys())
+    }
+
+
+async def oldest_event_age(redis: Redis, stream: str) -> float:
+    """Seconds for which the oldest unacknowledged entry has waited, by Redis's own clock."""
+    start = "-"
+    with contextlib.suppress(ResponseError):  # No stream, or no group yet.
+        groups = await redis.xinfo_groups(stream)
+        oldest_held = (await redis.xpending(stream, GROUP))["min"]
+        for group in groups:
+            if group["name"] == GROUP.encode():
+                start = (oldest_held or b"(" + group["last-delivered-id"]).decode()
+    if not (entries := await redis.xrange(stream, start, count=1)):
+        return 0.0
+    seconds, microseconds = await redis.time()
+    added_ms, _ = Position.parse(entries[0][0])
+    return max(0.0, float(seconds + microseconds / 1e6 - added_ms / 1000))

@@ -1,0 +1,74 @@
+"""Every metric. A name is a promise to dashboards; docs/monitoring.md lists the same ones."""
+
+from typing import NamedTuple
+
+
+class Metric(NamedTuple):
+    # Without the prefix. One that ends in `_total` is a counter, and any other a gauge.
+    name: str
+    meaning: str
+    labels: tuple[str, ...] = ("namespace",)
+
+
+PREFIX = "forewarn_"
+
+# What the namespace's hash of counters holds.
+COUNTED = (
+    Metric("reviews_total", "steps reviewed"),
+    Metric("reviews_skipped_total", "steps not reviewed, under `record_only`"),
+    Metric("reviews_blocked_total", "steps blocked"),
+    Metric("reviews_ack_required_total", "steps that had to be acknowledged"),
+    Metric("reviews_interrupted_total", "steps refused because their run was looping"),
+    Metric("reviews_degraded_total", "reviews that were `degraded`"),
+    Metric("reviews_stale_total", "reviews that were `stale`"),
+    Metric("reviews_unchecked_total", "reviews that were `unchecked`"),
+    Metric("review_warnings_total", "warnings given"),
+    Metric("review_confidence_total", "the sum of the reviews' confidences"),
+    Metric("last_review_confidence", "the confidence of the review that was last reported"),
+    Metric("records_total", "mistakes and successes that clients recorded in so many words"),
+    Metric("events_sent_total", "events that clients handed to Redis"),
+    Metric("events_dropped_buffer_full_total", "events dropped because a buffer was full"),
+    Metric("events_dropped_invalid_total", "events that a client could not encode"),
+    Metric("events_dropped_at_close_total", "events still unsent when a client closed"),
+    Metric("cache_loads_total", "snapshots that clients loaded"),
+    Metric("internal_errors_total", "faults that clients hid from their agents"),
+    Metric("prune_runs_total", "prunes, scheduled or asked for"),
+    Metric("prune_lessons_removed_total", "lessons that they removed"),
+    Metric("prune_vectors_removed_total", "unused vectors that they removed"),
+)
+
+# These take a pass over the namespace's tables, and so are not counted at every scrape.
+SIZES = (
+    Metric("mistake_lessons", "lessons from failures"),
+    Metric("success_lessons", "lessons from successes"),
+    Metric("removed_lessons", "lessons that were pruned, retired or rejected"),
+    Metric("merged_phrasings", "phrasings that were merged into an earlier lesson"),
+    Metric("repeated_sightings", "sightings of a lesson that was known already"),
+    Metric("warnings_came_true", "warned steps that ran and failed"),
+    Metric("warnings_proved_false", "warned steps that ran and worked"),
+)
+
+FLEET = (
+    *COUNTED,
+    Metric("review_confidence_average", "the mean confidence of all reviews"),
+    *SIZES,
+    Metric("events_to_ingest", "events in Redis that are not stored yet"),
+    Metric("events_to_fold", "events that are stored but not counted yet"),
+    Metric("texts_to_embed", "texts that wait for their vectors"),
+    Metric("ingest_lag_seconds", "the age of the oldest event that is not stored yet"),
+    Metric("heartbeat_age_seconds", "the time since the feed's last heartbeat, up to 60"),
+    Metric("events_awaiting_upgrade", "events of a newer version than the workers know"),
+    Metric("dead_letters", "events in the dead-letter stream"),
+    Metric("events_dead_lettered_total", "malformed events"),
+    Metric("events_refused_total", "events that were too old, or from the future"),
+    Metric("events_lost_total", "events that were deleted from Redis while a worker held them"),
+    Metric("server_up", "whether `redis` or `postgres` answered this scrape", ("server",)),
+    Metric("redis_used_bytes", "the memory that Redis uses", ()),
+    Metric("redis_limit_bytes", "its `maxmemory`, or 0", ()),
+)
+
+WORKER = (
+    Metric("worker_ready", "whether this worker is ready", ()),
+    Metric("worker_role", "1 for each role that it plays", ("role", "version")),
+    Metric("worker_loop_failures_total", "rounds of a loop that ended in an error", ("loop",)),
+)
