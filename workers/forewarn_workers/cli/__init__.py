@@ -15,6 +15,7 @@ from forewarn_shared.settings import load_settings
 from forewarn_workers.cli import (
     audit,
     check,
+    dead_letters,
     drift,
     explaining,
     facts,
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         drift,
         audit,
         memory,
+        dead_letters,
         governing,
         keys,
         transferring,

@@ -20,7 +20,6 @@ from forewarn_workers.store.database import describe, is_bad_data
 log = structlog.get_logger()
 
 StreamEntry = tuple[bytes, Mapping[bytes, bytes] | None]
-_Accepted = tuple[bytes, Event, bytes]
 
 
 def why_refused(at: float, now: float, retention_days: int) -> str | None:
@@ -32,7 +31,8 @@ def why_refused(at: float, now: float, retention_days: int) -> str | None:
 
 async def take_in(services: Services, name: str, entries: Sequence[StreamEntry]) -> None:
     keys, now = Keys(name), time.time()
-    accepted: list[_Accepted] = []
+    accepted: dict[bytes, Event] = {}
+    raw: dict[bytes, bytes] = {}
     # What becomes of each entry that is not stored.
     aside: dict[bytes, list[Command]] = {}
     for entry_id, fields in entries:
@@ -50,8 +50,9 @@ async def take_in(services: Services, name: str, entries: Sequence[StreamEntry])
             if reason := why_refused(event.at, now, services.settings.retention_days):
                 aside[entry_id] = _reject(keys, data, reason, "events_refused")
             else:
-                accepted.append((entry_id, event, data))
-    aside |= await _store(services, keys, accepted)
+                accepted[entry_id], raw[entry_id] = event, data
+    for entry_id, why in (await store(services, name, accepted)).items():
+        aside[entry_id] = _reject(keys, raw[entry_id], why)
     for entry_id, commands in aside.items():
         # After a takeover two workers hold the entry, and only the first to acknowledge acts.
         await write_anyway(services.redis, ("XACK", keys.events, GROUP, entry_id), *commands)
@@ -60,26 +61,24 @@ async def take_in(services: Services, name: str, entries: Sequence[StreamEntry])
     await services.ring("fold")
 
 
-async def _store(
-    services: Services, keys: Keys, batch: list[_Accepted]
-) -> dict[bytes, list[Command]]:
-    """Gives the dead letters of the entries that Postgres refuses."""
+async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> dict[bytes, str]:
+    """Takes events by their entries' ids. Gives the reason for each that Postgres refuses."""
     if not batch:
         return {}
     try:
         async with services.database.statements() as tx:
-            decoded = [event for _, event, _ in batch]
-            await events.insert(tx, keys.namespace, decoded)
-            if await drift_queue.add(tx, keys.namespace, decoded):
+            decoded = list(batch.values())
+            await events.insert(tx, name, decoded)
+            if await drift_queue.add(tx, name, decoded):
                 await services.ring("drift")
     except Exception as error:
         if not (is_bad_data(error) or isinstance(error, ValueError)):
             raise
         if len(batch) == 1:
-            [(entry_id, _, data)] = batch
-            return {entry_id: _reject(keys, data, f"cannot be stored: {describe(error)}")}
-        first, second = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-        return await _store(services, keys, first) | await _store(services, keys, second)
+            return dict.fromkeys(batch, f"cannot be stored: {describe(error)}")
+        pairs, half = list(batch.items()), len(batch) // 2
+        refused = await store(services, name, dict(pairs[:half]))
+        return refused | await store(services, name, dict(pairs[half:]))
     return {}
 
 

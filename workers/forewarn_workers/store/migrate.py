@@ -22,15 +22,23 @@ async def migrate(database: Database) -> None:
         await tx.connection.run_sync(_upgrade)
 
 
-def _upgrade(connection: Connection) -> None:
+def revisions() -> list[str]:
+    """Those that this release knows, the latest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def _config(connection: Connection | None = None) -> Config:
     config = Config(attributes={"connection": connection})
     location = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", location.replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    return config
+
+
+def _upgrade(connection: Connection) -> None:
     context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
     current = context.get_current_revision()
-    if current is not None and current not in known:
+    if current is not None and current not in revisions():
         raise ForewarnError(
             f"the database has schema {current}, which is newer than this release; upgrade forewarn"
         )
-    command.upgrade(config, "head")
+    command.upgrade(_config(connection), "head")
