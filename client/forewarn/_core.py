@@ -12,6 +12,7 @@ from forewarn._drift_topology import load_topology
 from forewarn._link import Link, redis_for
 from forewarn._metrics import Metrics, log
 from forewarn._outgoing import Outgoing
+from forewarn._publisher import is_routine
 from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
 from forewarn._waiting import Wait
@@ -67,12 +68,13 @@ class Core:
         """Never raises, whatever `fields` does; an event that cannot be sent is counted."""
         with self.metrics.contained():
             try:
-                event = encode_event(kind, at=float(self.clock()), **fields())
+                values = fields()
+                event = encode_event(kind, at=float(self.clock()), **values)
             except InvalidInput as error:
                 self.metrics.dropped("events_dropped_invalid_total", str(error))
                 return
             if self._held is None:
-                self.link.publisher.put(event)
+                self.link.publisher.put(event, routine=is_routine(kind, values))
             else:
                 self._held.append(event)
 

@@ -3,8 +3,6 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal, get_args
 
@@ -85,12 +83,18 @@ class Metrics:
         self.count("internal_errors_total")
         log.exception("internal_error")
 
-    @contextmanager
-    def contained(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            self.internal_error()
+    def contained(self) -> "Metrics":
+        """For `with`, to keep a block's faults from the agent. A generator would cost more."""
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        self.internal_error()
+        return True
 
     def totals(self) -> tuple[dict[str, float], float]:
         """What this guard adds to the fleet's counters, and its last review's confidence."""

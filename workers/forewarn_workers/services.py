@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from redis.asyncio import Redis
-from redis.exceptions import OutOfMemoryError, RedisError
+from redis.exceptions import OutOfMemoryError, RedisError, ResponseError
 
 from forewarn_shared.errors import ForewarnError, SettingsError, Unavailable
 from forewarn_shared.events import new_id
@@ -65,7 +65,12 @@ class Services:
         key, pipeline = Keys(namespace).run(run_id), self.redis.pipeline(transaction=False)
         pipeline.xadd(key, {"message": json.dumps(message)}, maxlen=RUN_CHANNEL_LENGTH)
         pipeline.expire(key, RUN_CHANNEL_LIFE)
-        await pipeline.execute()
+        try:
+            await pipeline.execute()
+        except ResponseError as error:
+            # A client can spoil its own run's channel, which must hold up no other run.
+            if not any(word in str(error) for word in ("exhausted", "WRONGTYPE")):
+                raise
 
 
 def _bell(stage: Stage) -> str:

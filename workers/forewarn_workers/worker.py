@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import signal
 import socket
 from collections.abc import Awaitable, Callable, Collection
@@ -16,10 +17,11 @@ from forewarn_workers.answering import Answerer
 from forewarn_workers.drift import requests as drift_requests
 from forewarn_workers.feed.heartbeat import Heartbeat
 from forewarn_workers.ingest.consumer import Consumer
-from forewarn_workers.jobs import run_scheduler
+from forewarn_workers.jobs import job_rounds
 from forewarn_workers.memory.folding import fold_waiting
 from forewarn_workers.memory.requests import handlers
 from forewarn_workers.monitoring.counting import counting_reviews
+from forewarn_workers.presence import Presence
 from forewarn_workers.services import Services, is_outage, opened, prepare
 from forewarn_workers.store import (
     api_keys,  # noqa: F401  Every worker must know every table.
@@ -37,6 +39,8 @@ _GRACE = 10.0
 _LONGEST_BACKOFF = 2.0
 # One round of these lasts for as long as all is well, so it says nothing about readiness.
 _ENDLESS = {"jobs", "web"}
+# A worker is doing its work without these: somebody's webhook may be away for days.
+_UNWATCHED = {"activity", "lag", "webhook"}
 
 
 def serve(
@@ -64,6 +68,10 @@ def serve(
                 # Until now there was nothing to finish, and a signal could end us at once.
                 for number in signal.SIGTERM, signal.SIGINT:
                     asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
+                # Passes over all that has been loaded would hold up the fold for tenths of a second.
+                gc.collect()
+                gc.freeze()
+                gc.set_threshold(50_000, 20, 100)
                 on_ready()
 
             await run_worker(services, roles, ready, listener)
@@ -101,7 +109,8 @@ async def run_worker(
     if rounds.keys() & _ENDLESS:
         rounds["servers"] = functools.partial(_check_servers, services)
     rounds["tick"] = functools.partial(_tick, services)
-    services.readiness.expect(rounds.keys() - _ENDLESS)
+    rounds["presence"] = Presence(services, roles).announce
+    services.readiness.expect(rounds.keys() - _ENDLESS - _UNWATCHED)
     services.readiness.failures.update(dict.fromkeys(rounds, 0))
     loops = [asyncio.create_task(_keep_going(services, *one)) for one in rounds.items()]
     on_ready()
@@ -128,7 +137,7 @@ def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Ro
         answers = handlers(services) | drift_requests.handlers(services)
         rounds["requests"] = Answerer(services, "fold", answers, 256).take_request
     if "jobs" in roles:
-        rounds["jobs"] = functools.partial(run_scheduler, services)
+        rounds |= job_rounds(services)
     return rounds
 
 
@@ -213,13 +222,15 @@ async def _keep_going(services: Services, name: str, one_round: Round) -> None:
                 log.exception("loop_failed", loop=name)
             elif not failures:
                 log.warning("out_of_contact", loop=name, reason=describe(error))
-            note = services.readiness.stumbled if name in _ENDLESS else services.readiness.failed
-            note(name, describe(error))
+            if name in _ENDLESS:
+                services.readiness.stumbled(name, describe(error))
+            elif name not in _UNWATCHED:
+                services.readiness.failed(name, describe(error))
             services.readiness.failures[name] += 1
             failures += 1
             await services.pause(min(_LONGEST_BACKOFF, 0.05 * 2 ** min(failures, 10)))
         else:
-            if name not in _ENDLESS:
+            if name not in _ENDLESS and name not in _UNWATCHED:
                 services.readiness.worked(name)
             if failures:
                 log.info("recovered", loop=name)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator, Iterable, Mapping
 
 import structlog
@@ -14,6 +15,8 @@ from forewarn_workers.monitoring.exposition import Readings
 from forewarn_workers.monitoring.lag import events_to_ingest, known_to_redis, oldest_event_age
 from forewarn_workers.monitoring.metrics import COUNTED, FLEET, SIZES, Metric
 from forewarn_workers.monitoring.sizes import Sizes
+from forewarn_workers.presence import living
+from forewarn_workers.roles import ROLES
 from forewarn_workers.services import Services, is_outage
 from forewarn_workers.store import queues
 
@@ -41,6 +44,9 @@ class Fleet:
             memory = await redis.info("memory")
             readings.add({"redis_used_bytes": memory["used_memory"]})
             readings.add({"redis_limit_bytes": memory.get("maxmemory", 0)})
+            workers = await living(redis)
+            for role in ROLES:
+                readings.add({"workers": sum(role in one.roles for one in workers)}, role)
             for name in _lasting(await known_to_redis(redis) | stored.keys()):
                 try:
                     readings.add(await self._of(Keys(name), served=name in stored), name)
@@ -75,7 +81,16 @@ class Fleet:
 
 
 def _numbers(stored: Mapping[bytes, bytes], metrics: Iterable[Metric]) -> dict[str, float]:
-    return {metric.name: float(stored.get(metric.name.encode(), 0)) for metric in metrics}
+    return {metric.name: _number(stored.get(metric.name.encode(), b"0")) for metric in metrics}
+
+
+def _number(stored: bytes) -> float:
+    """Any client of the namespace can write here."""
+    try:
+        number = float(stored)
+    except ValueError:
+        return 0.0
+    return number if 0 <= number < math.inf else 0.0
 
 
 def _lasting(names: Iterable[str]) -> list[str]:
