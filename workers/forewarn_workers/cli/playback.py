@@ -30,6 +30,9 @@ def register(commands: Commands) -> None:
     memory.add_argument("--isolate", action="store_true", help="empty the memory for each file")
     memory.add_argument("--namespace", metavar="NAME", help=_KEEP)
     parser.add_argument("--drift", action="store_true", help="also check for intent drift")
+    parser.add_argument(
+        "--rules", type=Path, metavar="FILE", help="show what these rules would hit; stores none"
+    )
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a report for a browser")
     parser.add_argument("--verdicts", type=Path, metavar="FILE", help="write each step's verdict")
     parser.add_argument(
@@ -62,6 +65,7 @@ def replay(options: argparse.Namespace, settings: Settings) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
+    from forewarn_shared.controls.rule_file import read_rules
     from forewarn_workers.cli.replay_files import check_outputs, line_writer, writing
     from forewarn_workers.cli.replay_report import print_report
     from forewarn_workers.replay.page import render
@@ -70,14 +74,15 @@ def replay(options: argparse.Namespace, settings: Settings) -> None:
     from forewarn_workers.replay.survey import survey
 
     # Every file is read through first, so that a bad line costs no wait and teaches nothing.
+    rules = read_rules(options.rules) if options.rules else []
     traces = survey(options.paths, print_note)
-    others = options.config, os.environ.get("FOREWARN_CONFIG"), settings.topology
+    others = options.rules, options.config, os.environ.get("FOREWARN_CONFIG"), settings.topology
     inputs = [*(trace.path for trace in traces), *(Path(one) for one in others if one)]
     check_outputs({"--verdicts": options.verdicts, "--html": options.html}, inputs)
     watching = {"on_drift": "log"} if options.drift else {"on_drift": "off", "topology": None}
     settings = settings.model_copy(update=watching)
     memory = {"namespace": options.namespace, "isolate": options.isolate}
-    report, console = Report(settings), Console(stderr=True)
+    report, console = Report(settings, rules), Console(stderr=True)
     with (
         _reachable(settings, keep=options.namespace is not None, workers=options.workers) as live,
         line_writer(options.verdicts) as write_verdicts,

@@ -68,3 +68,26 @@ def print_report(summary: dict[str, Any]) -> None:
         print(f"    error  {shorten(one['error'], 88) or '(no output)'}")
         if one["fix"]:
             print(f"    fix    {shorten(one['fix'], 88)}")
+
+    for rule in summary.get("rules", ()):
+        _print_rule(rule)
+
+
+def _print_rule(rule: dict[str, Any]) -> None:
+    title = f"\nRule {rule['name']} ({rule['policy']})"
+    if not rule["tool_calls"]:
+        print(f"{title} would have hit nothing: no call is to {shorten(rule['tool'], 40)}.")
+        return
+    calls = f"{counted(rule['tool_calls'], 'call')} to {shorten(rule['tool'], 40)}"
+    worked = f", of which {rule['worked']:,} worked" if rule["calls"] else ""
+    print(f"{title} would have hit {rule['calls']:,} of {calls}{worked}.")
+    for outcome, hits in rule["outcomes"].items():
+        if not (rule["calls"] and hits["of_runs"]):
+            continue
+        runs = counted(hits["of_runs"], "run" if outcome == "unknown" else f"{outcome} run")
+        unknown = " with no known outcome" if outcome == "unknown" else ""
+        print(f"  {counted(hits['calls'], 'call')} in {hits['runs']:,} of {runs}{unknown}")
+        for one in hits["examples"]:
+            print(
+                f"    {shorten(one['run_id'], 30)} step {one['step']}: {shorten(one['call'], 88)}"
+            )

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from forewarn import StepWarning
+from forewarn import Review, StepWarning
 from forewarn._outgoing import Call, Outgoing
 from forewarn._traces import RecordedRun, RecordedStep
 from forewarn_shared.errors import InvalidInput
@@ -36,6 +36,11 @@ def redacted(step: RecordedStep) -> Call | None:
         return None
 
 
+def learned(review: Review) -> list[StepWarning]:
+    """A namespace's own rules foretell no failure, so theirs are neither right nor false alarms."""
+    return [warning for warning in review.warnings if warning.rule is None]
+
+
 def place(run: RecordedRun, index: int) -> dict[str, Any]:
     return {"run_id": REDACTING.label(run.run_id), "step": index}
 
@@ -48,7 +53,7 @@ class Kinds:
     def add(self, played: Played) -> None:
         in_this_run = {}
         for index, review in played.reviews.items():
-            step, warning = played.run.steps[index], next(iter(review.warnings), None)
+            step, warning = played.run.steps[index], next(iter(learned(review)), None)
             if step.ok is None or (step.ok and not warning) or not (call := redacted(step)):
                 continue
             kind = self._kind(played.run, index, call, warning if step.ok else None)

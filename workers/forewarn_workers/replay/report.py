@@ -1,15 +1,18 @@
 """Adds up what a replay saw."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from forewarn import Review
+from forewarn_shared.controls.rules import Rule
 from forewarn_shared.loops.policy import interrupts
 from forewarn_shared.policy import objection
 from forewarn_shared.review import Findings
 from forewarn_shared.settings import Settings
-from forewarn_workers.replay.kinds import MOST_LISTED, Kinds, place
+from forewarn_workers.replay.kinds import MOST_LISTED, Kinds, learned, place
 from forewarn_workers.replay.player import Played
+from forewarn_workers.replay.preview import Previews
 
 _FIGURES = (
     "runs",
@@ -33,12 +36,12 @@ _FIGURES = (
 
 
 class Report:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, rules: Sequence[Rule] = ()) -> None:
         self._blocking = settings.model_copy(update={"policy": "block"})
         self._files: dict[str, Counter[str]] = defaultdict(Counter)
         self._statuses: Counter[str] = Counter()
         self._drift: Counter[str] = Counter()
-        self._kinds = Kinds()
+        self._kinds, self._previews = Kinds(), Previews(rules)
         self._stopped: list[dict[str, Any]] = []
         # Of each run, in order: its failures, warnings that came true, and false alarms.
         self.course: list[tuple[int, int, int]] = []
@@ -51,6 +54,7 @@ class Report:
         self._files[played.trace].update(figures)
         self.course.append((figures["failures"], figures["came_true"], figures["false_alarms"]))
         self._kinds.add(played)
+        self._previews.add(played.run)
         self._statuses.update(review.status for review in played.reviews.values())
         if played.drift is not None:
             drifted = any(one["drifted"] for one in played.drift.values())
@@ -72,6 +76,7 @@ class Report:
             "repeated_failures": self._kinds.repeated_failures(),
             "false_alarms": self._kinds.false_alarms(),
             "stopped_runs": self._listed_stops(),
+            **({"rules": rules} if (rules := self._previews.summary()) else {}),
         }
 
     def _calls(self, played: Played) -> Counter[str]:
@@ -79,21 +84,21 @@ class Report:
         for index, review in played.reviews.items():
             ok = played.run.steps[index].ok
             figures.update(calls=1, failures=int(ok is False), unknown=int(ok is None))
-            if review.warnings:
+            if warnings := learned(review):
                 blocked = self._would_block(review)
                 figures.update(
                     warnings=1,
                     came_true=ok is False,
-                    came_true_own_run=ok is False and review.warnings[0].own_run,
+                    came_true_own_run=ok is False and warnings[0].own_run,
                     false_alarms=ok is True,
-                    with_fix=ok is False and any(one.fix for one in review.warnings),
+                    with_fix=ok is False and any(one.fix for one in warnings),
                     blocked=blocked,
                     blocked_good=blocked and ok is True,
                 )
         return figures
 
     def _would_block(self, review: Review) -> bool:
-        findings = Findings(review.risk, review.warnings)
+        findings = Findings(review.risk, learned(review))
         return objection(findings, review.status, self._blocking, acknowledged=False) == "block"
 
     def _stop(self, played: Played) -> Counter[str]:
