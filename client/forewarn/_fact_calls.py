@@ -17,9 +17,9 @@ from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts import requests as wire
 from forewarn_shared.facts.fact import RENEW_EVERY, Fact, Polarity, is_recalled, load_fact, scored
+from forewarn_shared.facts.redacting import stored_key, stored_text
 from forewarn_shared.facts.requests import Caller, checked
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_value
 from forewarn_shared.settings import ConflictRule
 
 
@@ -58,10 +58,7 @@ class FactCalls:
 
     def key(self, key: str) -> str:
         safe = self._core.outgoing.text(checked_name("key", key), MAX_NAME)
-        if safe == key:
-            return key
-        # Two keys that differ only in what was redacted must stay two keys.
-        return f"{safe[: MAX_NAME - 9]}#{to_hex(digest(self._core.settings.namespace, key))[:8]}"
+        return stored_key(key, safe, self._core.settings.namespace)
 
     def text(self, what: str, text: object) -> str:
         if not isinstance(text, str) or len(text) > MAX_TEXT:
@@ -91,9 +88,7 @@ class FactCalls:
         )
         if not text.strip():
             raise InvalidInput("text must not be empty")
-        if len(text.split()) == 1:
-            # A bare value shows that it is a secret only by its key, as in "db.password".
-            [text] = redact_value({key: text}).values()
+        text = stored_text(key, text)
         given["tags"] = self._tags(given.get("tags", ()))
         asked = checked(wire.Write, key=key, text=text, **given)
         # The caller's own retry of a swap must hear that it won, or it would apply it twice.

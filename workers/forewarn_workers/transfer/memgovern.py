@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field, Json
 
 from forewarn_shared.cleaning import clean_text
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import HALF_LIFE
 from forewarn_shared.facts.history import StoredFact
+from forewarn_shared.facts.redacting import stored_key, stored_text
 from forewarn_shared.facts.requests import Caller, Write, checked
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_text, redact_value
+from forewarn_shared.redaction import redact_text
 from forewarn_shared.tripwires.injection import injection_in
 from forewarn_workers.store.audit import AuditRow
 from forewarn_workers.store.ledger import Record
@@ -112,17 +112,12 @@ def _safe(text: str) -> str:
 
 
 def _key(key: str, namespace: str) -> str:
-    """As a client forms it, so that an agent finds the fact under the key that it has."""
-    if (safe := _safe(key)) == key:
-        return key
-    return f"{safe[: MAX_NAME - 9]}#{to_hex(digest(namespace, key))[:8]}"
+    return stored_key(key, _safe(key), namespace)
 
 
 def _fact(row: _Memory, namespace: str, report: Report) -> StoredFact:
-    key, text = _key(row.key, namespace), _safe(row.text)
-    if len(text.split()) == 1:
-        # A bare value shows that it is a secret only by its key.
-        [text] = redact_value({key: text}).values()
+    key = _key(row.key, namespace)
+    text = stored_text(key, _safe(row.text))
     asked = checked(
         Write,
         key=key,
