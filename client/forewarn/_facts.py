@@ -57,24 +57,20 @@ class Facts:
         return await self._calls.pending(subject)
 
     async def resolve_conflict(self, fact_id: str, *, winner: Literal["new", "old"]) -> Fact:
-        """Accepts or rejects a pending write, and returns it with its new status."""
+        """Accepts or rejects a write that a conflict or a tripwire holds, and returns it."""
         return await self._calls.resolve(fact_id, winner)
-
-    async def release_quarantine(self, fact_id: str) -> Fact:
-        """Accepts a write that a tripwire held."""
-        return await self._calls.resolve(fact_id, "new")
 
     async def audit(
         self,
         *,
         key: str | None = None,
         source: str | None = None,
-        run: str | None = None,
+        run_id: str | None = None,
         limit: int = 100,
         subject: str | None = None,
     ) -> list[dict[str, Any]]:
         """The latest entries of the audit log, oldest first."""
-        return await self._calls.audit(key, source, run, limit, subject)
+        return await self._calls.audit(key, source, run_id, limit, subject)
 
     async def stats(self) -> dict[str, int]:
         """How many values there are in each state."""
@@ -129,19 +125,16 @@ class SyncFacts:
     def resolve_conflict(self, fact_id: str, *, winner: Literal["new", "old"]) -> Fact:
         return finish(self._calls.resolve(fact_id, winner))
 
-    def release_quarantine(self, fact_id: str) -> Fact:
-        return finish(self._calls.resolve(fact_id, "new"))
-
     def audit(
         self,
         *,
         key: str | None = None,
         source: str | None = None,
-        run: str | None = None,
+        run_id: str | None = None,
         limit: int = 100,
         subject: str | None = None,
     ) -> list[dict[str, Any]]:
-        return finish(self._calls.audit(key, source, run, limit, subject))
+        return finish(self._calls.audit(key, source, run_id, limit, subject))
 
     def stats(self) -> dict[str, int]:
         return dict(finish(self._calls.ask("stats")))

@@ -124,7 +124,7 @@ def test_rejecting_a_write_neither_undeletes_the_key_nor_lets_it_be_restored(fac
     assert facts.restore("k", fact_id=held.id) is None
     assert facts.restore("k").text == "A"
     with pytest.raises(InvalidInput, match="rejected, not pending"):
-        facts.release_quarantine(held.id)
+        facts.resolve_conflict(held.id, winner="new")
 
 
 def test_rejecting_a_second_challenger_leaves_the_first_alone_live(facts):
