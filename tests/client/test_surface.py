@@ -70,7 +70,7 @@ def test_a_bad_setting_is_named(variables, message):
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "settings.md").read_text()
-    tables = page.partition("## From DriftGuard")[0].partition("## Tuning")[0]
+    tables = page.partition("## Tuning")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)) == set(Settings.model_fields)
 
 
