@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten, times
 from forewarn_shared.settings import Settings
+from forewarn_workers.call_arguments import call_arguments
 from forewarn_workers.cli.arguments import CLIENT, Commands, add_command
 from forewarn_workers.cli.output import counted, print_json, print_note, print_table
 
@@ -39,18 +39,9 @@ def explain(options: argparse.Namespace, settings: Settings) -> None:
     context = dict(label.split("=", 1) for label in options.context)
     action, args = options.action, None
     if options.tool is not None:
-        action, args = None, _arguments(options.action)
+        action, args = None, call_arguments(options.action)
     found = explanation(settings, action, options.tool, args, context)
     (print_json if options.json else _print_explanation)(found)
-
-
-def _arguments(text: str) -> dict[str, Any]:
-    if not text.lstrip().startswith(('{"', "{}", '{ "', "{\n")):
-        return {"command": text}
-    try:
-        return dict(json.loads(text))
-    except ValueError as error:
-        raise InvalidInput(f"the arguments are not valid JSON: {error}") from None
 
 
 def _print_explanation(found: dict[str, Any]) -> None:

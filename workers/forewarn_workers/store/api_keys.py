@@ -24,7 +24,7 @@ table(
 
 # The id is part of the token, so that whoever finds a leaked token knows what to revoke.
 _TOKEN = re.compile(r"fwk_[0-9a-f]{12}_[0-9a-f]{64}")
-_COLUMNS = "id, namespace, source, role, created_at, revoked_at"
+COLUMNS = "id, namespace, source, role, created_at, revoked_at"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ async def create(
     key = ApiKey(secrets.token_hex(6), namespace, source, role, at)
     token = f"fwk_{key.id}_{secrets.token_hex(32)}"
     await tx.run(
-        f"""INSERT INTO api_keys ({_COLUMNS}, hash)
+        f"""INSERT INTO api_keys ({COLUMNS}, hash)
             VALUES (:id, :namespace, :source, :role, :created_at, :revoked_at, :hash)""",
         **vars(key),
         hash=_hash(token),
@@ -58,7 +58,7 @@ async def find(tx: Transaction, token: str) -> ApiKey | None:
     if not _TOKEN.fullmatch(token):
         return None
     rows = await tx.rows(
-        f"SELECT {_COLUMNS} FROM api_keys WHERE hash = :hash AND revoked_at IS NULL",
+        f"SELECT {COLUMNS} FROM api_keys WHERE hash = :hash AND revoked_at IS NULL",
         hash=_hash(token),
     )
     return ApiKey(*rows[0]) if rows else None
@@ -66,7 +66,7 @@ async def find(tx: Transaction, token: str) -> ApiKey | None:
 
 async def in_namespace(tx: Transaction, namespace: str) -> list[ApiKey]:
     rows = await tx.rows(
-        f"SELECT {_COLUMNS} FROM api_keys WHERE namespace = :namespace ORDER BY created_at",
+        f"SELECT {COLUMNS} FROM api_keys WHERE namespace = :namespace ORDER BY created_at",
         namespace=namespace,
     )
     return [ApiKey(*row) for row in rows]
@@ -84,7 +84,7 @@ async def revoke(
         at=at,
     )
     rows = await tx.rows(
-        f"SELECT {_COLUMNS} FROM api_keys WHERE {which}", namespace=namespace, id=key_id
+        f"SELECT {COLUMNS} FROM api_keys WHERE {which}", namespace=namespace, id=key_id
     )
     if changed:
         await _audit(tx, ApiKey(*rows[0]), "key_revoked", at, actor)

@@ -90,6 +90,7 @@ async def search(
     source: str | None = None,
     run: str | None = None,
     limit: int | None = 100,
+    skip: int = 0,
 ) -> list[AuditRow]:
     """The latest rows that pass every filter, oldest first. `source` also matches the actor."""
     key_id = None if key is None else digest(key)
@@ -101,9 +102,10 @@ async def search(
     )
     rows = await tx.rows(
         f"""SELECT {_COLUMNS} FROM audit WHERE namespace = :namespace{tests}
-            ORDER BY number DESC LIMIT :limit""",
+            ORDER BY number DESC LIMIT :limit OFFSET :skip""",
         namespace=namespace,
         limit=limit,
+        skip=skip,
         **given,
     )
     return [

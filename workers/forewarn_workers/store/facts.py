@@ -9,6 +9,7 @@ from forewarn_shared.facts.history import StoredFact
 from forewarn_shared.facts.ranking import searched_text
 from forewarn_shared.hashing import digest
 from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.patterns import like_patterns
 from forewarn_workers.store.schema import table
 from forewarn_workers.store.vectors import queue
 
@@ -108,6 +109,24 @@ async def alive(tx: Transaction, namespace: str, subject: str | None) -> list[St
 async def pending(tx: Transaction, namespace: str) -> list[StoredFact]:
     """Oldest first."""
     return (await _where(tx, namespace, "status = 'pending'"))[::-1]
+
+
+async def holding(
+    tx: Transaction, namespace: str, status: str, words: Collection[str], most: int, skip: int
+) -> list[StoredFact]:
+    """The values, of every subject, that hold all the words; the latest first."""
+    rows = await tx.rows(
+        f"""SELECT {", ".join(FIELDS)} FROM facts WHERE namespace = :namespace AND status = :status
+            AND lower(concat_ws(' ', key, text, source, subject, array_to_string(tags, ' ')))
+                LIKE ALL (ARRAY(SELECT lower(unnest(CAST(:patterns AS text[])))))
+            ORDER BY written_at DESC, id LIMIT :most OFFSET :skip""",
+        namespace=namespace,
+        status=status,
+        patterns=like_patterns(words),
+        most=most,
+        skip=skip,
+    )
+    return [_fact(row._mapping) for row in rows]
 
 
 async def concerning(

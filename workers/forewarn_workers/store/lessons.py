@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Literal
 
 from forewarn_workers.memory.evidence import ActionEvidence, LessonEvidence, Ruling, WarningRecord
 from forewarn_workers.memory.merging import by_first_sighting, merged
@@ -10,12 +10,21 @@ from forewarn_workers.memory.outages import LONGEST
 from forewarn_workers.store import fixes, links
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import SOURCES, Namespace
+from forewarn_workers.store.patterns import like_patterns
 
 _RULING = [field.name for field in fields(Ruling)]
 _WORDING = ", ".join(
     f"(array_agg({column} ORDER BY earliest))[1] AS {column}"
     for column in ("trigger", "feedback", "outcome", "search_text", "tripwire")
 )
+_RULED = "lesson IN (SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND {})"
+_ONLY = {
+    None: "true",
+    "mistakes": "NOT ok",
+    "successes": "ok",
+    "pinned": _RULED.format("pinned"),
+    "retired": _RULED.format("removed_as IS NOT NULL"),
+}
 
 
 async def unmerged(
@@ -108,16 +117,24 @@ async def signature_of(tx: Transaction, namespace: str, lesson: int) -> int | No
 
 
 async def ranked(
-    tx: Transaction, namespace: Namespace, words: Sequence[str], most: int, skip: int = 0
+    tx: Transaction,
+    namespace: Namespace,
+    words: Sequence[str],
+    most: int,
+    skip: int = 0,
+    *,
+    only: Literal["mistakes", "successes", "pinned", "retired"] | None = None,
+    latest: bool = False,
 ) -> list[tuple[int, int]]:
-    """Id and signature of the lessons that hold all the words, most frequent first."""
+    """Id and signature of the lessons that hold all the words: most frequent, or latest, first."""
+    holds = """bool_or(lower(concat_ws(' ', trigger, feedback, outcome))
+                       LIKE ALL (ARRAY(SELECT lower(unnest(CAST(:patterns AS text[]))))))"""
     rows = await tx.rows(
-        f"""SELECT lesson, signature FROM lesson_counts WHERE {SOURCES} GROUP BY lesson, signature
-            HAVING bool_or(NOT EXISTS (
-                SELECT FROM unnest(CAST(:words AS text[])) word
-                WHERE strpos(lower(concat_ws(' ', trigger, feedback, outcome)), lower(word)) = 0))
-            ORDER BY sum(frequency) DESC, max(last_seen) DESC, lesson LIMIT :most OFFSET :skip""",
-        words=list(words),
+        f"""SELECT lesson, signature FROM lesson_counts WHERE {SOURCES} AND {_ONLY[only]}
+            GROUP BY lesson, signature HAVING {holds if words else "true"}
+            ORDER BY {"" if latest else "sum(frequency) DESC,"} max(last_seen) DESC, lesson
+            LIMIT :most OFFSET :skip""",
+        patterns=like_patterns(words),
         most=most,
         skip=skip,
         **namespace.scope,

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from forewarn_workers.services import Services
 from forewarn_workers.web.caller import cores_for
+from forewarn_workers.web.console.routes import add_console
 from forewarn_workers.web.errors import handle_errors
 from forewarn_workers.web.routes import events, facts, quarantine, reviews, traces
 
@@ -28,4 +29,5 @@ def create_app(services: Services) -> FastAPI:
     handle_errors(app)
     for group in events, reviews, facts, quarantine, traces:
         app.include_router(group.router)
+    add_console(app)
     return app

@@ -23,6 +23,8 @@ from forewarn_workers.store.api_keys import ApiKey
 _RATE_WINDOW = 60
 # Each has a thread and a connection, which close when it is let go of.
 _MOST_CORES = 64
+# For the console's reviews, which a person waits for. The API's have `http_timeout`.
+_PATIENCE = 30.0
 
 
 def cores_for(settings: Settings) -> Callable[[str], Core]:
@@ -30,7 +32,7 @@ def cores_for(settings: Settings) -> Callable[[str], Core]:
 
     @functools.lru_cache(_MOST_CORES)
     def core(namespace: str) -> Core:
-        pinned = {"namespace": namespace, "source": None, "cache": False}
+        pinned = {"namespace": namespace, "source": None, "cache": False, "deadline": _PATIENCE}
         return Core(settings.model_copy(update=pinned), Outgoing(None, {}), time.time)
 
     return core
@@ -45,6 +47,11 @@ class Caller:
     @property
     def keys(self) -> Keys:
         return Keys(self.key.namespace)
+
+    @property
+    def actor(self) -> str:
+        """Who the audit says it was, for what takes an operator key."""
+        return f"operator:{self.key.source}"
 
     def run(self, run_id: str) -> str:
         """The id under which a run is stored: two sources never share one."""

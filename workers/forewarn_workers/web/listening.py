@@ -29,4 +29,6 @@ def listen_anywhere(settings: Settings) -> socket.socket:
 
 def address(listener: socket.socket) -> str:
     host, port, *_ = listener.getsockname()
+    # A socket that listens everywhere is reached at one place.
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -47,7 +47,8 @@ async def list_quarantine(caller: Operator) -> Items:
 @router.post("", responses=BODY_REFUSALS | refusals(403))
 async def decide_quarantine(ruling: Ruling, caller: Operator) -> Items:
     """Accepts or rejects all of them, or none. It takes an operator key."""
-    actor = f"operator:{caller.key.source}"
     async with leased(caller.services, caller.key.namespace) as lease:
-        decided = await quarantine.decide(lease, ruling.ids, accept=ruling.accept, actor=actor)
+        decided = await quarantine.decide(
+            lease, ruling.ids, accept=ruling.accept, actor=caller.actor
+        )
     return Items(items=[Item(**row) for row in decided])

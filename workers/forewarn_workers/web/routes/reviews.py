@@ -14,6 +14,7 @@ from forewarn_shared.review import Decision, Findings, Reinforcement, Related, S
 from forewarn_shared.settings import Settings, Share
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router
+from forewarn_workers.web.caller import Caller
 from forewarn_workers.web.encoding import OUTGOING, labels
 
 router = keyed_router("reviews")
@@ -69,9 +70,9 @@ async def review_step(proposal: Proposal, caller: AnyCaller) -> Review:
         }
         reply = await caller.ask("run_review", request, settings.http_timeout)
     except InvalidInput as error:
-        return _unchecked(ids, str(error), settings)
+        return _unchecked(caller, ids, str(error), settings)
     except Unavailable:
-        return _unchecked(ids, "no search worker gave an answer in time", settings)
+        return _unchecked(caller, ids, "no search worker gave an answer in time", settings)
     return Review.model_validate({**ids, **reply, **reply["findings"]})
 
 
@@ -80,8 +81,11 @@ def _cleaned(proposal: Proposal) -> dict[str, Any]:
     return {**call.fields, "context": labels(proposal.context)}
 
 
-def _unchecked(ids: dict[str, str], reason: str, settings: Settings) -> Review:
+def _unchecked(caller: Caller, ids: dict[str, str], reason: str, settings: Settings) -> Review:
     """As in the client, a step that could not be reviewed is no error of the agent's."""
+    # Workers count the reviews that they answer, and nobody answered this one.
+    caller.core.metrics.reviewed(0, 0.0)
+    caller.core.metrics.count("reviews_unchecked_total")
     stop = objection(Findings(), "unchecked", settings, acknowledged=False)
     return Review.model_validate(
         {**ids, "status": "unchecked", "reason": reason, "objection": stop, "prompt": ""}

@@ -1,0 +1,65 @@
+"""Who is signed in to the console. It is kept here because agents can write to Redis."""
+
+import hashlib
+import re
+import secrets
+from typing import Literal
+
+from sqlalchemy import Double, Index, LargeBinary, Text
+
+from forewarn_workers.store import api_keys
+from forewarn_workers.store.api_keys import ApiKey
+from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.schema import table
+
+# A ticket is what a sign-in link carries, and is traded once for a cookie.
+Kind = Literal["cookie", "ticket"]
+LIFE: dict[Kind, int] = {"cookie": 12 * 3600, "ticket": 3600}
+
+table(
+    "sign_ins",
+    {"hash": LargeBinary},
+    {"kind": Text, "api_key": Text, "expires_at": Double},
+    Index("sign_ins_by_hash", "hash"),
+)
+
+_SECRET = re.compile(r"[0-9a-f]{48}")
+
+
+async def begin(tx: Transaction, key: ApiKey, kind: Kind, now: float) -> str:
+    """The secret, of which only a hash is kept."""
+    secret = secrets.token_hex(24)
+    await tx.run("DELETE FROM sign_ins WHERE expires_at <= :now", now=now)
+    await tx.run(
+        "INSERT INTO sign_ins VALUES (:namespace, :hash, :kind, :key, :expires_at)",
+        namespace=key.namespace,
+        hash=_hash(secret),
+        kind=kind,
+        key=key.id,
+        expires_at=now + LIFE[kind],
+    )
+    return secret
+
+
+async def find(tx: Transaction, secret: str, kind: Kind, now: float) -> ApiKey | None:
+    """The key behind it, unless that has been revoked since."""
+    if not _SECRET.fullmatch(secret):
+        return None
+    rows = await tx.rows(
+        f"""SELECT {api_keys.COLUMNS} FROM api_keys WHERE revoked_at IS NULL
+            AND (namespace, id) IN (SELECT namespace, api_key FROM sign_ins s
+                                    WHERE s.hash = :hash AND kind = :kind AND expires_at > :now)""",
+        hash=_hash(secret),
+        kind=kind,
+        now=now,
+    )
+    return ApiKey(*rows[0]) if rows else None
+
+
+async def end(tx: Transaction, secret: str) -> bool:
+    """Of two who end the same one, only the first is told `True`."""
+    return bool(await tx.run("DELETE FROM sign_ins WHERE hash = :hash", hash=_hash(secret)))
+
+
+def _hash(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode()).digest()

@@ -1,0 +1,121 @@
+"""What a request passes before its page: the host, the origin, the sign-in, the form's token."""
+
+import hmac
+import time
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from forewarn_shared.prompt import shorten
+from forewarn_workers.services import Services
+from forewarn_workers.store import sign_ins
+from forewarn_workers.web.bodies import read_body
+from forewarn_workers.web.caller import Caller
+from forewarn_workers.web.console.origins import is_cross_site, is_known_host
+from forewarn_workers.web.console.rendering import ROOT, render, url
+from forewarn_workers.web.console.visit import COOKIE, Fields, Visit
+from forewarn_workers.web.errors import as_refusal
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_LARGEST_FORM = 256_000
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # Under no-referrer, a browser would hide the origin of our own forms too.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_FOREIGN_HOST = (
+    "The console is not served under this host name. "
+    "Add the name to the setting console_hosts (FOREWARN_CONSOLE_HOSTS).\n"
+)
+
+
+class _OpenRoute(APIRoute):
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            try:
+                response = await self._screen(request, handle)
+            except Exception as error:
+                response = _problem(request, as_refusal(error))
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+    async def _screen(self, request: Request, handle: Handler) -> Response:
+        if not is_known_host(request.headers.get("host", ""), request.app.state.services.settings):
+            return PlainTextResponse(_FOREIGN_HOST, 421)
+        if request.method == "POST" and is_cross_site(request.headers):
+            raise HTTPException(403, "this form was sent from another site")
+        request.state.fields = await _read_fields(request)
+        return await self._admit(request, handle)
+
+    async def _admit(self, request: Request, handle: Handler) -> Response:
+        return await handle(request)
+
+
+class _SignedInRoute(_OpenRoute):
+    async def _admit(self, request: Request, handle: Handler) -> Response:
+        services: Services = request.app.state.services
+        # Looked up each time, so that a revocation holds from the next request on.
+        async with services.database.statements() as tx:
+            key = await sign_ins.find(tx, request.cookies.get(COOKIE, ""), "cookie", time.time())
+        if key is None:
+            wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+            goes_on = request.method == "GET" and wanted != ROOT
+            return RedirectResponse(url("/sign-in", next=wanted if goes_on else None), 303)
+        caller = Caller(services, key, request.app.state.cores(key.namespace))
+        visit = request.state.visit = Visit(request, caller, request.state.fields)
+        sent = visit.fields.text("form_token").encode()
+        if request.method == "POST" and not hmac.compare_digest(sent, visit.form_token.encode()):
+            raise HTTPException(403, "this form is from another sign-in; reload it and try again")
+        return await handle(request)
+
+
+async def _read_fields(request: Request) -> Fields:
+    posted = request.method == "POST"
+    data = await read_body(request, _LARGEST_FORM) if posted else request.scope["query_string"]
+    pairs = parse_qsl(data.decode("utf-8", "replace"), keep_blank_values=True)
+    if "\0" in request.scope["path"] or any("\0" in value for _, value in pairs):
+        raise HTTPException(400, "a value holds the character U+0000")
+    return Fields(pairs)
+
+
+def _problem(request: Request, refusal: HTTPException) -> Response:
+    values = {"status": refusal.status_code, "message": shorten(refusal.detail, 400)}
+    values["posted"] = request.method == "POST"
+    if visit := getattr(request.state, "visit", None):
+        response: Response = visit.page("problem", refusal.status_code, **values)
+    else:
+        response = render("problem", refusal.status_code, **values)
+    response.headers.update(refusal.headers or {})
+    return response
+
+
+async def _visit(request: Request) -> Visit:
+    visit: Visit = request.state.visit
+    return visit
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+
+
+def open_router() -> APIRouter:
+    return APIRouter(prefix=ROOT, route_class=_OpenRoute, include_in_schema=False)
+
+
+def signed_in_router() -> APIRouter:
+    return APIRouter(prefix=ROOT, route_class=_SignedInRoute, include_in_schema=False)

@@ -1,0 +1,39 @@
+"""Sources: their trust, and withdrawing what they taught."""
+
+from fastapi import Response
+
+from forewarn_workers.governance import revoking
+from forewarn_workers.store.namespaces import Revocation
+from forewarn_workers.web.console.gate import Visiting, signed_in_router
+from forewarn_workers.web.console.rendering import url
+from forewarn_workers.web.console.visit import PAGE
+
+router = signed_in_router()
+
+
+@router.get("/sources")
+async def source_list(visit: Visiting) -> Response:
+    async with visit.reading() as view:
+        rows = await revoking.list_sources(*view)
+    wanted = visit.fields.text("q").strip().lower()
+    rows = [row for row in rows if wanted in row["source"].lower()][visit.skip :]
+    return visit.page("sources", rows=rows[:PAGE], more=len(rows) > PAGE)
+
+
+@router.post("/sources/revoke")
+async def revoke(visit: Visiting) -> Response:
+    """Until it is confirmed it is a dry run, which says exactly what would go."""
+    source, confirmed = visit.fields.text("source"), "confirmed" in visit.fields
+    async with visit.changing(dry_run=not confirmed) as lease:
+        report = await revoking.revoke(lease, Revocation(source), visit.actor)
+    if not confirmed:
+        return visit.page("revoke", report=report)
+    return visit.done(f"Revoked {source}.", url("/sources"))
+
+
+@router.post("/sources/restore")
+async def restore(visit: Visiting) -> Response:
+    source = visit.fields.text("source")
+    async with visit.changing() as lease:
+        await revoking.reinstate(lease, source, visit.actor)
+    return visit.done(f"Restored {source}.", url("/sources"))
