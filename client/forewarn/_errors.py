@@ -1,10 +1,10 @@
-"""What `before_step` raises, and only under a policy that the user chose."""
+"""What `before_step` raises, and only under a policy that the user or the operator chose."""
 
 from typing import Any
 
 from forewarn._review import Review
 from forewarn_shared.errors import ForewarnError
-from forewarn_shared.prompt import quote
+from forewarn_shared.prompt import objection_line
 from forewarn_shared.review import Decision
 
 
@@ -19,12 +19,14 @@ class GuardrailError(ForewarnError):
         return type(self), (self.review,)
 
     def _message(self) -> str:
-        top = max(self.review.warnings, key=lambda warning: warning.confidence)
-        return f"{quote(top.trigger)} has failed before: {quote(top.feedback)}"
+        # A rule that only warns is as sure as can be, but it is not what stopped the step.
+        warnings = self.review.warnings
+        top = max(warnings, key=lambda one: (one.rule_policy != "warn", one.confidence))
+        return objection_line(top)
 
 
 class GuardrailTriggered(GuardrailError):
-    """The `block` policy stopped the step."""
+    """The `block` policy, or a rule that has it, stopped the step."""
 
 
 class GuardrailAcknowledgementRequired(GuardrailError):

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forewarn._core import Core
 from forewarn._outgoing import Call
+from forewarn._steering import controls_of, heard_by
 from forewarn._waiting import Wait
 from forewarn_shared.actions import Action, parse_call, parse_text
+from forewarn_shared.controls.document import Stance
+from forewarn_shared.controls.rules import with_rules
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.facts.lessons import called_up, with_lessons
 from forewarn_shared.recall import Found, recall
@@ -30,6 +33,10 @@ def unchecked(reason: str | None) -> Answer:
     return Answer(Findings(), "unchecked", reason)
 
 
+def not_reviewed(stance: Stance) -> Answer:
+    return unchecked(stance.why_not_reviewed)
+
+
 async def look_up(
     core: Core,
     wait: Wait,
@@ -39,6 +46,25 @@ async def look_up(
     recent: Iterable[PastStep],
     fixes_applied: set[int],
     subject: str | None = None,
+) -> Answer:
+    answer = await _remembered(core, wait, call, context, history, recent, fixes_applied, subject)
+    if call.tool is None or not (controls := controls_of(core)).rules:
+        return answer
+    hit = controls.hit_by(call.tool, call.args or {})
+    return (
+        replace(answer, findings=with_rules(answer.findings, hit, core.clock())) if hit else answer
+    )
+
+
+async def _remembered(
+    core: Core,
+    wait: Wait,
+    call: Call,
+    context: Mapping[str, str],
+    history: RunHistory,
+    recent: Iterable[PastStep],
+    fixes_applied: set[int],
+    subject: str | None,
 ) -> Answer:
     settings, now = core.settings, core.clock()
     deadline = time.monotonic() + settings.deadline
@@ -56,6 +82,7 @@ async def look_up(
             )
             return Answer(findings, status, reason, action)
 
+    heard = heard_by(core)
     request = ReviewRequest(
         **call.fields,
         context=dict(context),
@@ -64,10 +91,12 @@ async def look_up(
         now=now,
         fixes_applied=sorted(fixes_applied),
         settings=settings.model_dump(include=set(REVIEW_SETTINGS)),
+        controls=heard.controls.tag,
     )
     try:
         left = max(0.001, deadline - time.monotonic())
         reply = ReviewReply(**await core.ask(wait, "review", request.model_dump(), left))
+        heard.take(reply.controls)
         return Answer(reply.findings, reply.status, reply.reason)
     except Unavailable as error:
         problem = str(error)

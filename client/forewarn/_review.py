@@ -7,6 +7,7 @@ from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.loops.advice import advice
 from forewarn_shared.prompt import compose, notes
 from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
+from forewarn_shared.settings import Policy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,10 @@ class Review:
     nudge: str | None = None
     # Drift found since the last review, under `warn` or `nudge`.
     drift: DriftResult | None = None
+    # The one that was applied. An operator's mode or hold-out wins over the guard's own.
+    policy: Policy = "warn"
+    # The step would have been blocked, and is let through to see whether it works again.
+    trial: bool = False
 
     def __post_init__(self) -> None:
         self._bind({}, silent=False)
@@ -33,6 +38,11 @@ class Review:
         """`told` is shared by a run's reviews, and maps each note to the step that gave it."""
         # Not fields, so that `dataclasses.asdict` gives the review and nothing else.
         vars(self).update(_told=told, _silent=silent)
+
+    @property
+    def _is_silent(self) -> bool:
+        """The model is to hear nothing of it."""
+        return bool(vars(self)["_silent"])
 
     @property
     def confidence(self) -> float:
@@ -46,11 +56,11 @@ class Review:
 
     def as_prompt(self, max_chars: int = 1200) -> str:
         """A few lines for the model, or "" when there is nothing that its run was not told."""
-        if vars(self)["_silent"]:
+        if self._is_silent:
             return ""
         told: dict[str, str] = vars(self)["_told"]
         findings = Findings(self.risk, self.warnings, self.reinforcements)
-        lines = [*advice(self.decision), *notes(findings)]
+        lines = [*advice(self.decision), *notes(findings, trial=self.trial)]
         fresh = [(key, line) for key, line in lines if told.get(key, self.step_id) == self.step_id]
         # Apart from the notes, as it is an instruction and they are data.
         nudge = self.nudge if self.nudge and len(self.nudge) <= max_chars else ""

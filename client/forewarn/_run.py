@@ -11,6 +11,7 @@ from forewarn._outgoing import checked_name
 from forewarn._review import Review
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
+from forewarn_shared.controls.hold_out import child_id, family_of
 from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
@@ -46,9 +47,14 @@ class BaseRun:
         context: Mapping[str, object] | None = None,
         subject: str | None = None,
     ) -> None:
-        self.run_id: str = new_id() if run_id is None else checked_name("run_id", run_id)
         agent, subject = _optional("agent", agent), _optional("subject", subject)
         parent_id = parent.run_id if isinstance(parent, BaseRun) else _optional("parent", parent)
+        family = parent._steps.steering.family if isinstance(parent, BaseRun) else None
+        family = family or (family_of(parent_id) if parent_id else None)
+        if run_id is None:
+            self.run_id: str = child_id(family, new_id()) if family else new_id()
+        else:
+            self.run_id = checked_name("run_id", run_id)
         if context and len(context) > _MOST_LABELS:
             raise InvalidInput(f"context may hold {_MOST_LABELS} labels, not {len(context)}")
         labels = {
@@ -59,7 +65,14 @@ class BaseRun:
         watch = watch_for(core, agent)
         goal = goal or (watch.goal if watch else "")
         self._steps = Steps(
-            core, self.run_id, agent, subject, labels, joined=run_id is not None, watch=watch
+            core,
+            self.run_id,
+            agent,
+            subject,
+            labels,
+            joined=run_id is not None,
+            watch=watch,
+            family=family or family_of(self.run_id),
         )
         core.publish(
             "run_started",

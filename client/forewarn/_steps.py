@@ -12,17 +12,18 @@ from forewarn._core import Core
 from forewarn._drift import Watch
 from forewarn._enforcement import RAISES, Enforcement, adjusted, count_review
 from forewarn._fact_requests import renew_cited
-from forewarn._lookup import Answer, look_up, unchecked
-from forewarn._loops import Begun, Loops, enforces
+from forewarn._lookup import Answer, look_up, not_reviewed, unchecked
+from forewarn._loops import Begun, Loops
 from forewarn._outgoing import Call, check_one_action, checked_name
 from forewarn._review import Review
+from forewarn._steering import Steering
 from forewarn._waiting import Wait
 from forewarn_shared.actions import Action, parse_call
+from forewarn_shared.controls.document import Stance
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
-from forewarn_shared.loops.policy import interrupts
 from forewarn_shared.offers import Offers
-from forewarn_shared.policy import objection
+from forewarn_shared.policy import judge, warned_fields
 from forewarn_shared.requests import PastStep
 from forewarn_shared.review import moment
 from forewarn_shared.risk import RunHistory
@@ -31,6 +32,7 @@ from forewarn_shared.settings import Settings
 _MOST_OPEN = 1_000
 # How much of the run goes along when a search replica reviews a call.
 _RECENT_STEPS = 50
+_UNKNOWN = Stance()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Steps:
         *,
         joined: bool = False,
         watch: Watch | None = None,
+        family: str | None = None,
     ) -> None:
         self.core = core
         self._context = context or {}
@@ -65,6 +68,8 @@ class Steps:
         self._offers = Offers()
         self._told: dict[str, str] = {}
         self._inbox = None if run_id is None else Inbox(run_id)
+        self.steering = Steering(core, (agent, self.source) if agent else (self.source,), family)
+        self._experiment: str | None = None
         self.loops = Loops(self, agent, self._context, joined=joined)
         self.watch = watch
         if watch is not None:
@@ -105,59 +110,84 @@ class Steps:
         enforcement: Enforcement,
     ) -> Review:
         check_one_action(action, tool, args)
-        settings = adjusted(self.core.settings, enforcement)
+        own = adjusted(self.core.settings, enforcement)
         step_id = new_id() if step_id is None else checked_name("step_id", step_id)
-        call, answer = await self._answer(wait, action, tool, args, settings)
+        call, answer, stance = await self._answer(wait, action, tool, args, own)
+        settings, findings, now = (
+            self.steering.steered(own, stance),
+            answer.findings,
+            self.core.clock(),
+        )
+        if stance.experiment not in (None, self._experiment):
+            self._enrol(stance)
         await self.loops.peers.caught_up(wait, settings.deadline)
-        decision, begun = self.loops.before(step_id, call, enforced=enforces(settings))
-        findings = answer.findings
+        decision, begun = self.loops.before(step_id, call, settings, refusing=True)
+        verdict = judge(
+            findings,
+            answer.status,
+            decision,
+            settings,
+            acknowledged=enforcement.get("acknowledged", False),
+            caller=self._envelope["run"] or step_id,
+            now=now,
+        )
+        stop, hushed = verdict.objection, stance.mode in ("off", "shadow")
+        # Taken in any case, or a change of mode would bring out news that is long stale.
+        news = self.watch.news(self) if self.watch else {}
         review = Review(
             step_id=step_id,
             query=call.query if call else "",
-            timestamp=moment(self.core.clock()),
+            timestamp=moment(now),
             status=answer.status,
             reason=answer.reason,
             decision=decision,
+            policy=settings.policy,
+            trial=verdict.trial,
             **vars(findings),
-            **(self.watch.news(self) if self.watch else {}),
+            **({**news, "nudge": None} if hushed else news),
         )
-        acknowledged = enforcement.get("acknowledged", False)
-        stop = objection(findings, answer.status, settings, acknowledged=acknowledged)
-        if enforces(settings) and interrupts(decision):
-            stop = "loop"
         # A model whose step was stopped needs the reason, even if it has heard it before.
-        review._bind({} if stop else self._told, silent=settings.policy == "shadow")
+        review._bind({} if stop else self._told, silent=hushed or settings.policy == "shadow")
         count_review(self.core.metrics, review, stop, settings)
-        lessons = [warning.lesson_id for warning in review.warnings]
-        shown = [one.lesson_id for one in review.reinforcements] + [
-            one.lesson_id for one in review.related
-        ]
-        if lessons or shown:
-            warned = self.fields(step=step_id, lessons=lessons, shown=shown, blocked=bool(stop))
-            self.core.publish("warned", lambda: warned)
+        if warned := warned_fields(findings, verdict, settings):
+            self.core.publish("warned", lambda: self.fields(step=step_id, **warned))
         if stop is not None:
             raise RAISES[stop](review)
         if call is not None:
             with self._lock:
-                self._open[step_id] = _Open(call, answer.action, lessons, begun)
+                self._open[step_id] = _Open(call, answer.action, warned.get("lessons", []), begun)
                 if len(self._open) > _MOST_OPEN:
                     del self._open[next(iter(self._open))]
         return review
 
+    def _enrol(self, stance: Stance) -> None:
+        self._experiment = stance.experiment
+        fields = {
+            "experiment": stance.experiment,
+            "arm": stance.arm,
+            "family": self.steering.family,
+        }
+        self.core.publish("enrolled", lambda: self.fields(**fields))
+
     async def _answer(
         self, wait: Wait, action: str | None, tool: str | None, args: object, settings: Settings
-    ) -> tuple[Call | None, Answer]:
-        call = None
+    ) -> tuple[Call | None, Answer, Stance]:
+        call, stance, steering = None, _UNKNOWN, self.steering
         try:
+            stance = steering.stance(tool if isinstance(tool, str) else None)
             call = self.core.outgoing.call(action, tool, args)
-            if settings.policy == "record_only":
-                return call, unchecked("the policy is record_only")
+            if steering.steered(settings, stance).policy == "record_only":
+                steering.skipped()
+                return call, not_reviewed(stance), stance
             with self._lock:
                 recent, fixed = list(self._recent), self._offers.applied(self._history.last_change)
             subject = self._envelope["subject"]
             answer = await look_up(
                 self.core, wait, call, self._context, self._history, recent, fixed, subject
             )
+            # The controls may have come only now, with the cache or with the reply.
+            if (stance := steering.stance(call.tool)).mode == "off":
+                return call, not_reviewed(stance), stance
             renew_cited(self.core, answer.findings, self.core.clock())
             if call.tool is not None and answer.findings.warnings:
                 parsed = answer.action or parse_call(call.tool, call.args or {}, self._context)
@@ -165,13 +195,13 @@ class Steps:
                     self._offers.note(
                         parsed.signature, answer.findings.warnings, self._history.steps
                     )
-            return call, answer
+            return call, answer, stance
         except InvalidInput as error:
             # The step comes from a model, so its size is not the program's mistake.
-            return call, unchecked(str(error))
+            return call, unchecked(str(error)), stance
         except Exception as error:
             self.core.metrics.internal_error()
-            return call, unchecked(f"internal error: {type(error).__name__}")
+            return call, unchecked(f"internal error: {type(error).__name__}"), stance
 
     def close(
         self, step: Review | str, ok: bool, output: object, tokens: object, cost: object
@@ -226,7 +256,10 @@ class Steps:
                 self._history.add(action, ok=ok, output=text, at=at)
                 self._recent.append(PastStep(tool=call.tool, args=args, ok=ok, output=text, at=at))
         spent = _amount(tokens)
-        if begun := step.begun or self.loops.before(step_id, call, enforced=False)[1]:
+        if (begun := step.begun) is None:
+            settings = self.steering.steered(self.core.settings, self.steering.stance(call.tool))
+            begun = self.loops.before(step_id, call, settings, refusing=False)[1]
+        if begun is not None:
             self.loops.after(begun, ok, text, spent, _amount(cost))
         return self.fields(
             **call.fields,

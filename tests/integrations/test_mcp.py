@@ -51,9 +51,8 @@ def serving(options):
 
     @contextlib.asynccontextmanager
     async def connect(*, release=False, one_client=True, **settings):
-        shadow = settings.get("policy") == "shadow"
         async with Guard(**{**options, "source": "agent", **settings}) as guard:
-            server = build_server(guard, shadow=shadow, one_client=one_client, release=release)
+            server = build_server(guard, one_client=one_client, release=release)
             async with Client(server) as client:
                 yield client
 

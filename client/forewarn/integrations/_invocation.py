@@ -134,6 +134,11 @@ class Step:
     refusal: str | None
     entered: tuple[BaseRun, ...]
 
+    @property
+    def is_held(self) -> bool:
+        """It was refused only until it is acknowledged."""
+        return self.refusal is not None and self.refusal.startswith(_HELD)
+
     @contextmanager
     def running(self) -> Iterator[None]:
         token = calling.set(self)

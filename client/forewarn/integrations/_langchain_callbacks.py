@@ -113,8 +113,8 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
         args = input_str if inputs is None else inputs
         step = finish(self._invocation(parent_run_id, []).before(block, serialized["name"], args))
         if step.refusal is not None:
-            held = self._guard._core.settings.policy == "acknowledge"
-            raise (GuardrailAcknowledgementRequired if held else GuardrailTriggered)(step.review)
+            error = GuardrailAcknowledgementRequired if step.is_held else GuardrailTriggered
+            raise error(step.review)
         self._steps[run_id] = step
         self._roots[run_id] = self._roots.get(parent_run_id, self._loose)
 

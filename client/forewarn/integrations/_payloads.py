@@ -36,8 +36,7 @@ async def review_action(
     else:
         raise InvalidInput(f'"{key}" must hold an action in prose, or a "tool" with its "args"')
     # Planners branch on these, and under shadow no plan may change.
-    shadow = (enforcement.get("policy") or guard._core.settings.policy) == "shadow"
-    warnings, good = ([], []) if shadow else (review.warnings, review.reinforcements)
+    warnings, good = ([], []) if review._is_silent else (review.warnings, review.reinforcements)
     return {
         "review": review,
         "prompt": review.as_prompt(),

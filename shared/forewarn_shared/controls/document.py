@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -26,6 +26,10 @@ class Stance(NamedTuple):
     experiment: str | None = None
     arm: Arm | None = None
 
+    @property
+    def why_not_reviewed(self) -> str:
+        return "an operator set the mode to off" if self.mode else "the policy is record_only"
+
 
 @dataclass(frozen=True)
 class Controls:
@@ -35,9 +39,9 @@ class Controls:
     experiment: Experiment | None = None
     _by_tool: dict[str, list[Rule]] = field(default_factory=dict, init=False, compare=False)
 
-    def stance(self, agent: str, tool: str | None, family: str | None) -> Stance:
+    def stance(self, names: Sequence[str], tool: str | None, family: str | None) -> Stance:
         """`family` is `None` for a step outside any run, which is never held out."""
-        mode = mode_for(self.modes, agent, tool) if self.modes else None
+        mode = mode_for(self.modes, names, tool) if self.modes else None
         if (experiment := self.experiment) is None or family is None or mode == "off":
             return Stance(mode)
         arm = arm_of(experiment.id, family, experiment.share)

@@ -1,6 +1,6 @@
 """Which of an operator's modes applies to a step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from forewarn_shared.settings import Policy
@@ -16,13 +16,14 @@ class Scope(NamedTuple):
     tool: str | None = None
 
 
-def mode_for(modes: Mapping[Scope, Mode], agent: str, tool: str | None) -> Mode | None:
+def mode_for(modes: Mapping[Scope, Mode], names: Sequence[str], tool: str | None) -> Mode | None:
     """The narrowest scope wins, and a tool is narrower than an agent.
 
     `off` wins wherever it applies, so that one command is enough in an emergency.
+    `names` are the agent's: its own, then that of its source.
     """
-    scopes = Scope(agent, tool), Scope(None, tool), Scope(agent, None), Scope()
-    found = [modes[scope] for scope in scopes[0 if tool else 2 :] if scope in modes]
+    scopes = (Scope(agent, one) for one in (tool, None) for agent in (*names, None))
+    found = [modes[scope] for scope in scopes if scope in modes]
     return "off" if "off" in found else next(iter(found), None)
 
 

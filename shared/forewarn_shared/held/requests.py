@@ -8,6 +8,7 @@ from forewarn_shared.event_schema import Name
 from forewarn_shared.policy import Objection
 from forewarn_shared.requests import ReviewReply
 from forewarn_shared.review import Decision
+from forewarn_shared.settings import Policy
 
 
 class RunReviewRequest(BaseModel):
@@ -36,5 +37,8 @@ class RunReviewReply(ReviewReply):
     decision: Decision = Decision()
     # Why the run's policy stops the step.
     objection: Objection | None = None
+    # The one that was applied. An operator's mode or hold-out wins over the run's own.
+    policy: Policy = "warn"
+    trial: bool = False
     # Notes for the model, without what the run was told before.
     prompt: str = ""

@@ -25,6 +25,7 @@ from forewarn_workers.cli import (
     memory,
     playback,
     serving,
+    steering,
     transferring,
 )
 from forewarn_workers.logs import configure_logs
@@ -53,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         audit,
         memory,
         dead_letters,
+        steering,
         governing,
         keys,
         transferring,

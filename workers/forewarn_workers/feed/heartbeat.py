@@ -4,6 +4,7 @@ import structlog
 
 from forewarn_shared.feed import Position
 from forewarn_shared.keys import HEAD_LIFE_MS, Keys
+from forewarn_workers.feed.orphans import void_orphaned_feeds
 from forewarn_workers.feed.publishing import publish
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.services import Services
@@ -18,9 +19,13 @@ class Heartbeat:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._names: list[str] = []
+        self._begun = False
 
     async def beat(self) -> None:
         services = self._services
+        if not self._begun:
+            await void_orphaned_feeds(services)
+            self._begun = True
         # Read before Postgres, so that a head beyond it cannot be a fold that came in between.
         named = (
             await services.redis.mget([Keys(n).head for n in self._names]) if self._names else []

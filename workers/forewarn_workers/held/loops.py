@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from forewarn_shared.event_schema import Step
 from forewarn_shared.hashing import digest
-from forewarn_shared.loops import lessons
+from forewarn_shared.loops.announcing import Announcer
 from forewarn_shared.loops.policy import interrupts
 from forewarn_shared.loops.report import Entry
 from forewarn_shared.loops.settings import LoopSettings
@@ -30,13 +30,12 @@ class Due(NamedTuple):
 
 class HeldLoops:
     def __init__(self, settings: LoopSettings) -> None:
-        self._least = settings.loop_pause_at
         # No latch: a refused call changes nothing, so a stop stands until the user speaks.
         self._watch = Watch(settings, keep=1)
         self._open: dict[str, tuple[ObservedStep, Entry]] = {}
         self._began: float | None = None
-        self._enforced = self._taught = False
-        self._announced = self.decision.action
+        self._enforced = False
+        self._announcer = Announcer(self._watch, settings.loop_pause_at)
         self.due: list[Due] = []
 
     @property
@@ -46,13 +45,20 @@ class HeldLoops:
     def said(self, kind: str) -> None:
         if kind == "user":
             self._watch.user()
-            self._announced = self.decision.action
+            self._announcer.catch_up()
         else:
             self._watch.said(kind)
 
+    def resume(self) -> None:
+        self._watch.resume()
+        self._announcer.catch_up()
+
     def begin(self, call: Asked) -> None:
         self._enforced = call.enforced
-        if call.step in self._open or (call.enforced and interrupts(self.decision)):
+        if call.step in self._open:
+            return
+        if call.enforced and interrupts(self.decision):
+            self._announce(call, None, None)
             return
         step, entry = self._open[call.step] = self._begun(call)
         if len(self._open) > _MOST_OPEN:
@@ -74,19 +80,12 @@ class HeldLoops:
         step = ObservedStep(tool, args, at=max(0.0, call.at - self._began))
         return step, self._watch.begin(step)
 
-    def _announce(self, call: Asked | Step, step: ObservedStep, entry: Entry) -> None:
-        decision = self.decision
-        enforced = self._enforced and interrupts(decision)
-        if decision.action not in (self._announced, "continue"):
-            detectors = [signal.detector for signal in entry.signals or self._watch.signals]
-            fields = {**vars(decision), "step": call.step, "detectors": detectors}
-            self.due.append(Due("decision", call.step, {**fields, "enforced": enforced}))
-        self._announced = decision.action
-        if enforced and entry.signals and not self._taught:
-            self._teach(call, step)
-
-    def _teach(self, call: Asked | Step, step: ObservedStep) -> None:
-        if lesson := lessons.taught_by(self._watch.signals, step, self._least):
-            self._taught = True
-            made = {"tool": call.tool, "args": call.args} if call.tool else {"action": call.action}
-            self.due.append(Due("recorded", call.step, {**made, **lesson}))
+    def _announce(self, call: Asked | Step, step: ObservedStep | None, entry: Entry | None) -> None:
+        for kind, fields in self._announcer.due(step, entry, enforcing=self._enforced):
+            if kind == "decision":
+                fields["step"] = call.step
+            else:
+                fields |= (
+                    {"tool": call.tool, "args": call.args} if call.tool else {"action": call.action}
+                )
+            self.due.append(Due(kind, call.step, fields))

@@ -18,6 +18,9 @@ class Asked(BaseModel):
     action: str | None
     # A loop that interrupts the run refuses this call.
     enforced: bool
+    # Said again with every call, since the log forgets how the run began.
+    agent: str | None = None
+    family: str | None = None
 
 
 class Told(BaseModel):
@@ -32,6 +35,8 @@ class Told(BaseModel):
     offered: list[str]
     # The events that the review published for the loop decisions up to then.
     published: list[int]
+    # The experiment that the run has been enrolled in.
+    experiment: str | None = None
 
 
 Note = Asked | Told

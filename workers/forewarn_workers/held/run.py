@@ -8,7 +8,15 @@ from pydantic import ValidationError
 
 from forewarn_shared.actions import parse_call
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import Event, NewerEvent, Said, Step, decode_event
+from forewarn_shared.event_schema import (
+    Event,
+    NewerEvent,
+    Resumed,
+    RunStarted,
+    Said,
+    Step,
+    decode_event,
+)
 from forewarn_shared.events import EVENT_FIELD
 from forewarn_shared.held.log import LOG_LENGTH
 from forewarn_shared.loops.settings import LoopSettings
@@ -29,6 +37,10 @@ class HeldRun:
         # The step at which each line was given.
         self.told: Fading[int, str] = Fading()
         self.loops = HeldLoops(settings)
+        self.agent: str | None = None
+        self.parent: str | None = None
+        self.family: str | None = None
+        self.experiment: str | None = None
         self._offers = Offers()
         self._events: deque[str] = deque(maxlen=LOG_LENGTH)
 
@@ -51,8 +63,10 @@ class HeldRun:
 
     def _note(self, note: Note) -> None:
         if isinstance(note, Asked):
+            self.agent, self.family = note.agent or self.agent, note.family or self.family
             self.loops.begin(note)
             return
+        self.experiment = note.experiment or self.experiment
         self.told.update(dict.fromkeys(note.lines, note.step))
         if note.signature is not None:
             self._offers.open(note.signature, note.offered, self.history.steps)
@@ -64,6 +78,10 @@ class HeldRun:
         self._events.append(event.id)
         if isinstance(event, Said):
             self.loops.said(event.kind)
+        elif isinstance(event, RunStarted):
+            self.agent, self.parent = event.agent or self.agent, event.parent or self.parent
+        elif isinstance(event, Resumed):
+            self.loops.resume()
         elif isinstance(event, Step):
             self.loops.end(event)
             if event.tool is not None:

@@ -15,7 +15,16 @@ from forewarn_workers.memory.crediting import credit_for
 from forewarn_workers.memory.evidence import LessonEvidence
 from forewarn_workers.memory.serving import is_quarantined, memory_of
 from forewarn_workers.services import Services
-from forewarn_workers.store import audit, controls, counts, credits, lessons, links, memories, namespaces
+from forewarn_workers.store import (
+    audit,
+    controls,
+    counts,
+    credits,
+    lessons,
+    links,
+    memories,
+    namespaces,
+)
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -136,6 +145,8 @@ async def leased(
         if namespace.features_version > FEATURES_VERSION:
             raise ForewarnError(f"namespace {name} is served by a newer release; upgrade this one")
         lease = Lease(services, tx, namespace)
+        if namespace.maybe_restored:
+            lease.start_epoch()
         yield lease
         if dry_run:
             await tx.connection.rollback()

@@ -19,7 +19,7 @@ async def list_experiments(tx: Transaction, namespace: str) -> list[Experiment]:
 
 
 async def set_hold_out(lease: Lease, share: float, actor: str) -> Experiment | None:
-    """Returns the experiment that now runs. A share of 0 ends it; another share starts a new one."""
+    """Returns the experiment that now runs. A share of 0 ends it, and another starts anew."""
     if not 0 <= share < 1:
         raise InvalidInput("the share to hold out must be at least 0 and below 1, as in 0.1")
     now, experiments = time.time(), await list_experiments(lease.tx, lease.name)

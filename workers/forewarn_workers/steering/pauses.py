@@ -4,7 +4,7 @@ import json
 import time
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import Decided, decode_event, load_event
+from forewarn_shared.event_schema import Decided, Event, decode_event, load_event
 from forewarn_shared.events import encode_event
 from forewarn_shared.held.log import appending
 from forewarn_shared.keys import Keys
@@ -15,9 +15,17 @@ from forewarn_workers.store.database import Transaction
 
 async def interruptions(tx: Transaction, namespace: str, run: str) -> list[Decided]:
     """The pauses and stops that hold the run now: the latest of each source that is in it."""
+    return _holding(await _history(tx, namespace, run))
+
+
+async def _history(tx: Transaction, namespace: str, run: str) -> list[Event]:
+    bodies = await run_control.bodies(tx, namespace, run, ["decision", "resumed"])
+    return [load_event(json.loads(body)) for body in bodies]
+
+
+def _holding(history: list[Event]) -> list[Decided]:
     latest: dict[str, Decided] = {}
-    for body in await run_control.bodies(tx, namespace, run, ["decision", "resumed"]):
-        event = load_event(json.loads(body))
+    for event in history:
         if isinstance(event, Decided) and event.enforced:
             latest[event.source] = event
         else:
@@ -27,7 +35,8 @@ async def interruptions(tx: Transaction, namespace: str, run: str) -> list[Decid
 
 async def resume_run(lease: Lease, run: str, actor: str) -> None:
     tx, name, services = lease.tx, lease.name, lease.services
-    held_by = await interruptions(tx, name, run)
+    history = await _history(tx, name, run)
+    held_by = _holding(history)
     if not (pauses := [one for one in held_by if one.action == "pause"]):
         if held_by:
             raise InvalidInput(f"run {run} was stopped, and only a pause can be lifted")
@@ -44,5 +53,7 @@ async def resume_run(lease: Lease, run: str, actor: str) -> None:
         if await services.redis.exists(keys.held(run, pause.source)):
             for command in appending(keys, run, pause.source, data):
                 await services.redis.execute_command(*command)  # type: ignore[no-untyped-call]
-    await services.tell_run(name, run, {"kind": "resume", "steps": [one.step for one in pauses]})
+    # Every pause so far, as several processes of one source may each be held by their own.
+    steps = [one.step for one in history if isinstance(one, Decided) and one.action == "pause"]
+    await services.tell_run(name, run, {"kind": "resume", "steps": steps})
     await audit.append(tx, name, at=now, action="run_resumed", actor=actor, run=run)

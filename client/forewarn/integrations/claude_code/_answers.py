@@ -4,8 +4,8 @@ from typing import Any
 
 Answer = dict[str, Any]
 
-_BLOCKED = "Forewarn blocked this call, as it has failed before. Go another way."
-_CONFIRM = "Forewarn has seen this call fail before."
+_BLOCKED = "Forewarn blocked this call. Go another way."
+_CONFIRM = "Forewarn wants this call confirmed."
 _LOOPING = "Forewarn stopped this turn, as it is no longer getting anywhere."
 
 

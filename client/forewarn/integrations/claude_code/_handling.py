@@ -20,7 +20,7 @@ SESSION_EVENTS = ("SessionStart", "UserPromptSubmit")
 def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
     """The answer, and what went wrong if anything did."""
     before_tool = hook.event == "PreToolUse"
-    if hook.event not in TOOL_EVENTS + SESSION_EVENTS or (before_tool and not options.reviews):
+    if hook.event not in TOOL_EVENTS + SESSION_EVENTS:
         return {}, None
     try:
         return _within(options.deadline, lambda: _answer(options, hook)), None
@@ -36,6 +36,9 @@ def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
 def _answer(options: Options, hook: HookInput) -> Answer:
     session = Session(options, hook)
     if hook.event == "PreToolUse":
+        # Under `record_only` it is asked all the same, as an operator's mode may say otherwise.
+        if not options.reviews and not session.is_served():
+            return {}
         return _answers.for_review(session.review())
     if hook.event == "SessionStart":
         session.ping()

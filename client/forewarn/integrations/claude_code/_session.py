@@ -35,6 +35,9 @@ class Session:
     def ping(self) -> None:
         self._ask("fold", "ping", {})
 
+    def is_served(self) -> bool:
+        return bool(self._redis.exists(self._keys.head))
+
     def user_spoke(self) -> None:
         text = _OUTGOING.text(self._hook.fields.get("prompt"), _LONGEST_SPEECH)
         self._send(self._opening(text) or self._publishing("user", text=text))

@@ -12,7 +12,7 @@ from typing import Any
 
 from forewarn._guard import Guard
 from forewarn_shared.errors import ForewarnError
-from forewarn_shared.settings import Settings, load_settings
+from forewarn_shared.settings import load_settings
 
 _SOURCE = "agent"
 _SETTINGS = {
@@ -36,7 +36,7 @@ def main() -> int:
         if arguments.http:
             # uvicorn raises the signal again once it has stopped; the guard must still flush.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        asyncio.run(_serve(guard, settings, arguments))
+        asyncio.run(_serve(guard, arguments))
     except ForewarnError as error:
         print(f"forewarn-mcp: {error}", file=sys.stderr)
         return 2
@@ -70,14 +70,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-async def _serve(guard: Guard, settings: Settings, arguments: argparse.Namespace) -> None:
+async def _serve(guard: Guard, arguments: argparse.Namespace) -> None:
     # Imported here, as the SDK is an extra.
     from forewarn.integrations.mcp._http import listen, serve_http
     from forewarn.integrations.mcp._server import build_server
 
     server = build_server(
         guard,
-        shadow=settings.policy == "shadow",
         one_client=not arguments.http,
         release=arguments.expose_release,
     )

@@ -28,9 +28,9 @@ _ADDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 _CHANGES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 
 
-def build_server(guard: Guard, *, shadow: bool, one_client: bool, release: bool) -> MCPServer:
+def build_server(guard: Guard, *, one_client: bool, release: bool) -> MCPServer:
     lessons = LessonTools(guard)
-    steps = StepTools(guard, shadow=shadow, one_client=one_client)
+    steps = StepTools(guard, one_client=one_client)
     facts = FactTools(guard.facts, reviews_quarantine=release)
     tools: list[tuple[Tool, ToolAnnotations]] = [
         (steps.review_step, _ADDS),

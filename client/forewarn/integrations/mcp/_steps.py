@@ -18,8 +18,8 @@ _MOST_OPEN = 1_000
 class StepTools:
     """The docstrings of these methods are what the model reads."""
 
-    def __init__(self, guard: Guard, *, shadow: bool, one_client: bool) -> None:
-        self._guard, self._shadow, self._one_client = guard, shadow, one_client
+    def __init__(self, guard: Guard, *, one_client: bool) -> None:
+        self._guard, self._one_client = guard, one_client
         # Only ids that were made here are accepted, so a caller cannot join somebody else's run.
         self._runs: OrderedDict[str, Run] = OrderedDict()
         self._open: OrderedDict[str, Run] = OrderedDict()
@@ -50,7 +50,7 @@ class StepTools:
             if len(self._open) > _MOST_OPEN:
                 self._open.popitem(last=False)
         answer = {"run_id": run.run_id, "step_id": review.step_id, "proceed": stopped is None}
-        if self._shadow:
+        if review._is_silent:
             return answer
         advice = {"notes": review.as_prompt(), "decision": asdict(review.decision)}
         return {**answer, "stopped": stopped, **advice, **findings_of(review)}
