@@ -13,12 +13,15 @@ from arq import ArqRedis, Worker, cron
 from arq.cron import CronJob
 from arq.typing import WorkerCoroutine
 
+from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import ForewarnError
+from forewarn_workers.activity.adding_up import add_up_waiting, expire_activity
+from forewarn_workers.activity.lag import sample_lag
 from forewarn_workers.feed.publishing import stored_position
 from forewarn_workers.feed.snapshots import Snapshots
 from forewarn_workers.memory.prune import expire_events, prune
 from forewarn_workers.services import Services, is_outage
-from forewarn_workers.store import namespaces
+from forewarn_workers.store import announcements, namespaces
 from forewarn_workers.store.database import describe
 
 log = structlog.get_logger()
@@ -26,6 +29,7 @@ log = structlog.get_logger()
 QUEUE = "forewarn:@jobs"
 _NIGHTLY_TIMEOUT = 3600
 _RETRY_AFTER = 5.0
+_ANNOUNCEMENTS_KEPT = 7 * DAY
 
 
 def _through_outages(job: WorkerCoroutine) -> WorkerCoroutine:
@@ -63,6 +67,9 @@ async def deep_prune(ctx: dict[Any, Any], *_: Any, **__: Any) -> None:
 async def retention(ctx: dict[Any, Any], *_: Any, **__: Any) -> None:
     for name in await _names(ctx["services"]):
         await expire_events(ctx["services"], name, now=time.time())
+        await expire_activity(ctx["services"], name)
+    async with ctx["services"].database.statements() as tx:
+        await announcements.delete_before(tx, time.time() - _ANNOUNCEMENTS_KEPT)
 
 
 @_through_outages
@@ -123,4 +130,9 @@ async def run_scheduler(services: Services) -> None:
 
 def job_rounds(services: Services) -> dict[str, Callable[[], Awaitable[None]]]:
     """The loops of the `jobs` role. None of them bears on whether a worker is ready."""
-    return {"jobs": functools.partial(run_scheduler, services)}
+    rounds = {"jobs": run_scheduler, "activity": add_up_waiting, "lag": sample_lag}
+    if services.settings.webhook_url is not None:
+        from forewarn_workers.webhook.sending import announce
+
+        rounds["webhook"] = announce
+    return {name: functools.partial(one, services) for name, one in rounds.items()}

@@ -9,6 +9,7 @@ from forewarn_shared.review import LoopAction
 Verdict = Literal["heeded", "proved_right", "proved_wrong", "unknown"]
 Outcome = Literal["succeeded", "failed", "stopped", "paused", "unknown"]
 Having = Literal["failures", "warnings", "loops", "drift"]
+Measure = Literal["success", "failed_calls", "cost", "tokens"]
 
 
 class Counts(NamedTuple):
@@ -64,7 +65,7 @@ class RunRow:
     drifted: bool
     cost: float | None
     tokens: int | None
-    # None if no share was being held out when it began.
+    # None if it was in no experiment.
     held_out: bool | None
 
 
@@ -88,14 +89,20 @@ class Moment:
     """One line of a run's timeline."""
 
     at: float
-    kind: Literal["started", "user", "reasoning", "anchor", "warning", "step", "loop", "finished"]
+    kind: Literal[
+        "started", "user", "reasoning", "anchor", "warning", "step", "loop", "resumed", "finished"
+    ]
     source: str
+    # The id of the step that it concerns.
+    step: str | None = None
     # The goal, what was said, the call, or the reasons for a loop decision.
     text: str = ""
     output: str = ""
     # Of a step, or of the run when it finished.
     ok: bool | None = None
     lessons: list[Cited] = field(default_factory=list)
+    # The names of the operator's rules that a warning hit.
+    rules: list[str] = field(default_factory=list)
     verdict: Verdict | None = None
     # A warning that the agent was not shown.
     shadow: bool = False
@@ -129,7 +136,7 @@ class Arm:
 class Effect:
     """Success is a share of runs; the other measures are means for a run."""
 
-    measure: Literal["success", "failed_calls", "cost", "tokens"]
+    measure: Measure
     finding: Literal["better", "worse", "unclear", "too_thin"]
     guarded: float | None = None
     held_out: float | None = None
@@ -147,3 +154,5 @@ class Impact:
     guarded: Arm
     held_out: Arm
     effects: list[Effect]
+    # The share of runs that is being held out now.
+    share: float = 0.0

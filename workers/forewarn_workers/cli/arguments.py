@@ -1,7 +1,10 @@
 """The arguments that commands have in common."""
 
 import argparse
+import re
+import time
 from collections.abc import Callable, Collection
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
 else:
     Commands = argparse._SubParsersAction
 
+_UNITS = {"m": 60, "h": 3600, "d": 86_400}
 _COMMON: dict[str, dict[str, Any]] = {
     "--url": {"help": "Redis URL (default: FOREWARN_URL, else the local stack)"},
     "--database-url": {"metavar": "URL", "help": "Postgres URL (default: FOREWARN_DATABASE_URL)"},
@@ -57,3 +61,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def point_in_time(text: str) -> float:
+    if ago := re.fullmatch(r"(\d+)([mhd])", text):
+        return time.time() - int(ago[1]) * _UNITS[ago[2]]
+    try:
+        when = datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 2026-03-01T09:00 or 2h") from None
+    return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()

@@ -1,20 +1,16 @@
 """`forewarn quarantine`, `forewarn sources` and `forewarn erase`."""
 
 import argparse
-import re
-import time
-from datetime import UTC, datetime
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group
+from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group, point_in_time
 from forewarn_workers.cli.output import counted, print_json, print_table
 
 Options = argparse.Namespace
 
-_UNITS = {"m": 60, "h": 3600, "d": 86_400}
 _MOST_RUNS_PRINTED = 50
 
 
@@ -37,7 +33,7 @@ def register(commands: Commands) -> None:
     )
     for flag in "--since", "--until":
         parser.add_argument(
-            flag, type=_time, metavar="TIME", help="2026-03-01T09:00 (UTC), or 2h ago as 2h"
+            flag, type=point_in_time, metavar="TIME", help="2026-03-01T09:00 (UTC), or 2h ago as 2h"
         )
     parser.add_argument("--dry-run", action="store_true", help="only say what would go")
     add_command(group, "restore", restore, OPERATOR, extra="server").add_argument(
@@ -50,16 +46,6 @@ def register(commands: Commands) -> None:
     what.add_argument("--run", dest="run_id", metavar="ID", help="this run")
     what.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
     parser.add_argument("--dry-run", action="store_true", help="only say what would go")
-
-
-def _time(text: str) -> float:
-    if ago := re.fullmatch(r"(\d+)([mhd])", text):
-        return time.time() - int(ago[1]) * _UNITS[ago[2]]
-    try:
-        when = datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not like 2026-03-01T09:00 or 2h") from None
-    return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
 
 
 def _chosen(rows: list[dict[str, Any]], options: Options) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Removes a subject, a run or a text from everywhere that we hold it. It cannot be undone."""
 
 import json
+import math
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -11,14 +12,16 @@ from forewarn_shared.events import EVENT_FIELD, new_id
 from forewarn_shared.facts.requests import Caller
 from forewarn_shared.keys import Keys
 from forewarn_shared.review import moment
+from forewarn_workers.activity.adding_up import catch_up
 from forewarn_workers.facts.erasure import erase_facts
 from forewarn_workers.governance.target import Target, as_object
+from forewarn_workers.ingest.losses import said_in
 from forewarn_workers.ingest.streams import GROUP, join_group, tidy
 from forewarn_workers.memory import fold
 from forewarn_workers.memory.lease import Lease, leased
 from forewarn_workers.memory.tally import period_of
 from forewarn_workers.services import Services
-from forewarn_workers.store import audit, erasing
+from forewarn_workers.store import announcements, audit, erasing
 
 Receipt = dict[str, Any]
 Entries = dict[bytes, bytes]
@@ -44,11 +47,11 @@ async def erase(
     async with leased(services, name, dry_run=dry_run) as lease:
         if target.subject is not None:
             # Another process may have joined the subject's run without naming the subject.
-            queued = await _matching(redis, keys.events, target)
+            queued = await _matching(redis, keys, keys.events, target)
             target.runs |= _runs_in(queued.values())
             target.runs |= set(await erasing.runs_of(lease.tx, name, target.subject))
         # Redis first: an event that leaves it after this look is in Postgres before the next.
-        found = {stream: await _matching(redis, stream, target) for stream in streams}
+        found = {stream: await _matching(redis, keys, stream, target) for stream in streams}
         raw = [data for entries in found.values() for data in entries.values()]
         counts, runs = await _erase_stored(lease, target, raw, actor)
         receipt = {"receipt": new_id(), **counts, "stream_entries": len(found[keys.events])}
@@ -58,6 +61,7 @@ async def erase(
         )
     if not dry_run:
         await _erase_from_redis(redis, keys, found, target, runs)
+        await catch_up(services, name, patience=math.inf)
     return {**receipt, "dry_run": dry_run, "at": moment(time.time()).isoformat(timespec="seconds")}
 
 
@@ -83,6 +87,7 @@ async def _erase_stored(
     wordings += await erasing.delete_drift(
         tx, name, target.runs, [*times, *(row.id for row in rows)]
     )
+    await announcements.erase(tx, name, target.runs)
     caller = Caller(source=actor, now=now)
     facts = await erase_facts(
         lease, caller, subject=target.subject, runs=target.runs, containing=target.containing
@@ -103,7 +108,8 @@ async def _erase_from_redis(
         await redis.xdel(keys.events, *doomed)
         await tidy(redis, keys.events)
     for stream, entries in found.items():
-        if entries:
+        # Letters that were replayed or trimmed leave their bytes behind too.
+        if entries or stream == keys.dead_letters:
             await redis.register_script(_REWRITE)([stream], list(entries))
     of_runs = {key.encode() for run in runs for key in keys.of_run(run)}
     held = tuple(keys.held_prefix(run).encode() for run in runs)
@@ -116,11 +122,12 @@ async def _erase_from_redis(
             await redis.delete(key)
 
 
-async def _matching(redis: Redis, stream: str, target: Target) -> Entries:
+async def _matching(redis: Redis, keys: Keys, stream: str, target: Target) -> Entries:
+    said = said_in if stream == keys.dead_letters else dict.values
     return {
         entry_id: fields.get(EVENT_FIELD, b"")
         async for entry_id, fields in _entries(redis, stream)
-        if any(map(target.covers_raw, fields.values()))
+        if any(map(target.covers_raw, said(fields)))
     }
 
 

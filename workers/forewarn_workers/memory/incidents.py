@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.memory import Lesson, Memory, incident_key
+from forewarn_shared.memory import INCIDENT_LAPSES, Lesson, Memory, incident_key
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.outages import LONGEST, outages
 from forewarn_workers.memory.serving import is_quarantined
 from forewarn_workers.store import lessons, memories, outcomes
 from forewarn_workers.store.outcomes import Incident
+
+
+def closes_at(incident: Incident) -> float:
+    """With the first success, or after a quiet spell. In the future for one that is open."""
+    lapses = incident.last_failed + INCIDENT_LAPSES
+    return min(incident.ended or lapses, lapses)
 
 
 async def review_incidents(lease: Lease, since: Mapping[int, float]) -> set[int]:

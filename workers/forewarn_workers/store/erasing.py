@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from forewarn_shared.hashing import digest
+from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import ERASED
 
@@ -35,6 +36,7 @@ async def candidates(
 
 async def blank_events(tx: Transaction, namespace: str, times: Mapping[str, float]) -> None:
     """Takes each event's id and time. One that is not stored yet now never will be."""
+    await arrivals.note_stored(tx, namespace, times)
     blank = {"version": 1, "kind": ERASED, "source": "", "position": 0, "body": "{}"}
     await tx.insert(
         "events",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from forewarn_shared.confidence import DAY
 from forewarn_shared.event_schema import Event
+from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
 
 # The kind of an event of which only the id is left.
@@ -28,7 +29,7 @@ async def insert(tx: Transaction, namespace: str, events: Sequence[Event]) -> No
     # In one order for all workers, so that two overlapping batches cannot deadlock.
     ordered = sorted(events, key=lambda event: event.id)
     await tx.run(
-        """WITH stored AS (
+        f"""WITH stored AS (
                INSERT INTO events
                    (namespace, id, version, kind, source, at, run, step, subject, body,
                     position, ok)
@@ -37,7 +38,8 @@ async def insert(tx: Transaction, namespace: str, events: Sequence[Event]) -> No
                    CAST(:sources AS text[]), CAST(:times AS float8[]), CAST(:runs AS text[]),
                    CAST(:steps AS text[]), CAST(:subjects AS text[]), CAST(:bodies AS text[]),
                    CAST(:positions AS bigint[]), CAST(:oks AS boolean[]))
-               ON CONFLICT DO NOTHING RETURNING namespace, id, at)
+               ON CONFLICT DO NOTHING RETURNING namespace, id, at, run),
+           noted AS ({arrivals.noting("stored")})
            INSERT INTO unfolded (namespace, event) SELECT namespace, id FROM stored ORDER BY at""",
         namespace=namespace,
         ids=[event.id for event in ordered],

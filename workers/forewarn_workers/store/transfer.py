@@ -4,7 +4,16 @@ import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
 
-from forewarn_workers.store import audit, controls, facts, ledger  # noqa: F401  For their tables.
+from forewarn_workers.store import (  # noqa: F401  For their tables.
+    activity,
+    announcements,
+    arrivals,
+    audit,
+    controls,
+    facts,
+    ledger,
+    run_summaries,
+)
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import metadata
 
@@ -41,9 +50,14 @@ EXPORTED = {
     "drift_runs": Exported("drift rows"),
 }
 # Worked out again from the others. What matters of `namespaces` is in the file's header.
-DERIVED = frozenset({"credits", "memories", "texts", "vectors", "namespaces", "outbox"})
-# Credentials, and what lasts for hours at most.
-LEFT_OUT = frozenset({"api_keys", "fact_reservations", "fact_outcomes"})
+DERIVED = frozenset(
+    {"credits", "memories", "texts", "vectors", "namespaces", "outbox"}
+    | {"arrivals", "run_summaries", "activity"}
+)
+# Credentials, what lasts for hours at most, and what is about one deployment's workers.
+LEFT_OUT = frozenset(
+    {"api_keys", "fact_reservations", "fact_outcomes", "announcements", "lag_samples"}
+)
 
 _ROWS_AT_ONCE = 2_000
 
@@ -97,13 +111,16 @@ async def add(tx: Transaction, namespace: str, table: str, rows: Sequence[Row]) 
     if weight := EXPORTED[table].weight:
         action = f"""UPDATE SET ({_listed(columns)}) = ({_listed(columns, "excluded.")})
                      WHERE {weight.format("excluded")} > {weight.format("old")}"""
-    return await tx.run(
+    added = await tx.run(
         f"""INSERT INTO {table} AS old (namespace, {_listed(columns)})
             SELECT :namespace, {_listed(columns)} FROM {_given(table)}
             ON CONFLICT (namespace, {_listed(_key(table))}) DO {action}""",
         namespace=namespace,
         rows=json.dumps(rows),
     )
+    if table == "events":
+        await arrivals.note_stored(tx, namespace, [row["id"] for row in rows])
+    return added
 
 
 async def overlap(

@@ -1,0 +1,146 @@
+"""The list of runs, and one run's timeline."""
+
+import functools
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import get_args
+
+from forewarn_shared.cleaning import clean_text
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.event_schema import (
+    Anchored,
+    Decided,
+    Event,
+    RunFinished,
+    RunStarted,
+    Said,
+    Step,
+    Warned,
+)
+from forewarn_shared.hashing import from_hex, to_hex
+from forewarn_shared.templates import fill_template
+from forewarn_workers.activity.adding_up import catch_up
+from forewarn_workers.activity.rules import Seen, verdicts
+from forewarn_workers.activity.shapes import Cited, Having, Moment, Outcome, RunPage, Timeline
+from forewarn_workers.services import Services
+from forewarn_workers.store import drift_steps, run_lists, run_summaries
+from forewarn_workers.store.arrivals import Unit
+from forewarn_workers.store.database import Transaction
+
+_LONGEST_PAGE = 1_000
+_SHOWN = {
+    "run_started",
+    "user",
+    "reasoning",
+    "anchor",
+    "step",
+    "decision",
+    "resumed",
+    "run_finished",
+}
+
+
+async def list_runs(
+    services: Services,
+    name: str,
+    *,
+    agent: str | None = None,
+    outcome: Outcome | None = None,
+    having: Having | None = None,
+    prefix: str | None = None,
+    after: str | None = None,
+    limit: int = 50,
+) -> RunPage:
+    """Newest first. Runs that begin meanwhile do not shift the pages."""
+    _check_page(0, limit)
+    for what, value, kind in ("outcome", outcome, Outcome), ("having", having, Having):
+        if value and value not in get_args(kind):
+            raise InvalidInput(f"{what} must be one of {', '.join(get_args(kind))}")
+    texts = {"agent": agent, "outcome": outcome, "prefix": prefix}
+    filters = {what: clean_text(value) for what, value in texts.items() if value}
+    await catch_up(services, name)
+    async with services.database.statements() as tx:
+        found = await run_lists.search(tx, name, limit + 1, having, **filters, **_place(after))
+    runs = found[:limit]
+    return RunPage(runs, f"{runs[-1].began!r}:{runs[-1].run}" if found[limit:] else None)
+
+
+def _place(after: str | None) -> dict[str, object]:
+    if not after:
+        return {}
+    began, _, run = after.partition(":")
+    try:
+        if math.isfinite(float(began)):
+            return {"before": float(began), "before_run": clean_text(run)}
+    except ValueError:
+        pass
+    raise InvalidInput("there is no such page of runs")
+
+
+def _check_page(skip: int, limit: int) -> None:
+    if skip < 0 or not 1 <= limit <= _LONGEST_PAGE:
+        raise InvalidInput(f"a page starts at 0 or later, and holds 1 to {_LONGEST_PAGE:,} lines")
+
+
+async def timeline(
+    services: Services, name: str, run: str, *, skip: int = 0, limit: int = 500
+) -> Timeline | None:
+    _check_page(skip, limit)
+    run = clean_text(run)
+    await catch_up(services, name)
+    async with services.database.frozen_view() as tx:
+        rows = await run_lists.search(tx, name, 1, run=run)
+        seen = (await run_summaries.seen(tx, name, [Unit(run)])).get(Unit(run))
+        if not rows or not seen:
+            return None
+        judged = verdicts(seen)
+        shown = [one for one in seen if one.kind in _SHOWN or one in judged]
+        page = shown[skip : skip + limit]
+        events = await run_lists.events(tx, name, [one.id for one in page])
+        cited = await _cited(tx, name, events.values())
+        scored = await drift_steps.load(tx, name, run)
+    drift, curves = {one.event: one.result for one in scored}, defaultdict(list)
+    for entry in scored:
+        if entry.result.score is not None:
+            curves[entry.agent].append(entry.result)
+    moments = [
+        replace(
+            _moment(one, events[one.id], cited), verdict=judged.get(one), drift=drift.get(one.id)
+        )
+        for one in page
+    ]
+    return Timeline(rows[0], moments, skip + limit if shown[skip + limit :] else None, {**curves})
+
+
+async def _cited(tx: Transaction, name: str, events: Iterable[Event]) -> dict[str, Cited]:
+    ids = {from_hex(one) for event in events if isinstance(event, Warned) for one in event.lessons}
+    return {
+        to_hex(lesson): Cited(
+            to_hex(lesson), trigger, said if recorded else fill_template(said, {})
+        )
+        for lesson, trigger, said, recorded in await run_lists.wordings(tx, name, ids)
+    }
+
+
+def _moment(seen: Seen, event: Event, cited: Mapping[str, Cited]) -> Moment:
+    line = functools.partial(
+        Moment, at=seen.at, source=seen.source, step=seen.step, ok=seen.ok, enforced=seen.enforced
+    )
+    match event:
+        case RunStarted():
+            return line(kind="started", text=event.goal)
+        case Said() | Anchored():
+            return line(kind=event.kind, text=event.text)
+        case Warned():
+            lessons = [cited.get(one, Cited(one)) for one in event.lessons]
+            return line(kind="warning", lessons=lessons, rules=event.rules, shadow=seen.shadow)
+        case Step():
+            call = event.action or f"{event.tool} {json.dumps(event.args, ensure_ascii=False)}"
+            return line(kind="step", text=call, output=event.output)
+        case Decided():
+            reasons = " ".join(event.reasons)
+            return line(kind="loop", text=reasons, loop=event.action, detectors=event.detectors)
+    return line(kind="finished" if isinstance(event, RunFinished) else "resumed")

@@ -1,0 +1,62 @@
+"""`forewarn impact`."""
+
+import argparse
+import math
+from dataclasses import asdict
+
+from forewarn_shared.settings import Settings
+from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, point_in_time
+from forewarn_workers.cli.output import print_json, print_table
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "impact", impact, OPERATOR, extra="server")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(
+        "--hold-out",
+        type=float,
+        metavar="SHARE",
+        help="from now on, keep this share of runs in shadow, such as 0.1; 0 ends it",
+    )
+    either.add_argument(
+        "--since",
+        type=point_in_time,
+        default=0.0,
+        metavar="TIME",
+        help="only runs begun since 2026-03-01T09:00 (UTC), or in the last 7d",
+    )
+
+
+def impact(options: argparse.Namespace, settings: Settings) -> None:
+    """Compare guarded runs with runs that are held out in shadow."""
+    from forewarn_workers.activity import impact as measuring
+    from forewarn_workers.activity.wording import table
+    from forewarn_workers.cli.operating import operate
+
+    if options.hold_out is not None:
+        _hold_out(options, settings)
+        return
+    name, how = settings.namespace, {"since": options.since, "patience": math.inf}
+    found = operate(settings, lambda services: measuring.impact(services, name, **how))
+    if options.json:
+        print_json(asdict(found))
+        return
+    print(found.summary)
+    if found.guarded.runs or found.held_out.runs:
+        print()
+        print_table(table(found), "<>>>><", indent=2)
+    print("", *found.notes, sep="\n")
+
+
+def _hold_out(options: argparse.Namespace, settings: Settings) -> None:
+    from forewarn_workers.cli.operating import change, operator
+    from forewarn_workers.steering.hold_out import set_hold_out
+
+    share = options.hold_out
+    change(settings, lambda lease: set_hold_out(lease, share, operator()))
+    if options.json:
+        print_json({"share": share})
+    elif share:
+        print(f"{100 * share:g}% of runs are now held out: they get no warnings and no blocks.")
+    else:
+        print("No runs are held out any more. Those so far can still be compared.")

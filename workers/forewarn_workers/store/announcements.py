@@ -1,0 +1,139 @@
+"""The webhook's outbox. A row stays after it is sent, so that nothing is announced twice."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+from sqlalchemy import BigInteger, Column, Double, Identity, Index, Integer, Text, text
+
+from forewarn_shared.hashing import digest
+from forewarn_workers.store import audit  # noqa: F401  For its table.
+from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.schema import metadata, table
+from forewarn_workers.webhook.announcement import Announcement
+
+State = Literal["waiting", "sent", "given_up", "in_digest"]
+
+table(
+    "announcements",
+    {"id": Text},
+    {"type": Text, "body": Text, "state": Text, "attempts": Integer, "at": Double, "due": Double},
+    Column("run", Text),
+    Column("scope", BigInteger),
+    Column("problem", Text),
+    Column("number", BigInteger, Identity(), nullable=False),
+    Index("announcements_waiting", "number", postgresql_where=text("state = 'waiting'")),
+    Index("announcements_open", "namespace", postgresql_where=text("scope IS NOT NULL")),
+    Index("announcements_by_time", "at"),
+)
+QUARANTINES = "action IN ('quarantine', 'lesson_quarantined')"
+Index("audit_of_quarantines", metadata.tables["audit"].c.at, postgresql_where=text(QUARANTINES))
+
+_COLUMNS = "namespace, id, type, body, state, attempts, at, due, run, scope"
+
+
+async def hold(tx: Transaction) -> bool:
+    """Makes this transaction the only one that adds announcements."""
+    held: bool = await tx.value(
+        "SELECT pg_try_advisory_xact_lock(:key)", key=digest("@announcements")
+    )
+    return held
+
+
+async def known(tx: Transaction, namespace: str, ids: Collection[str]) -> set[str]:
+    sql = "SELECT id FROM announcements WHERE namespace = :namespace AND id = ANY(:ids)"
+    return set(await tx.column(sql, namespace=namespace, ids=list(ids)))
+
+
+async def made_since(tx: Transaction, namespace: str, kind: str, since: float) -> tuple[int, bool]:
+    """How many of this type went out one by one, and whether any went into a digest."""
+    [(single, digested)] = await tx.rows(
+        """SELECT count(*) FILTER (WHERE state <> 'in_digest'),
+                  count(*) FILTER (WHERE state = 'in_digest')
+           FROM announcements WHERE namespace = :namespace AND type = :kind AND at > :since""",
+        namespace=namespace,
+        kind=kind,
+        since=since,
+    )
+    return single, digested > 0
+
+
+async def add(tx: Transaction, made: Sequence[Announcement], state: State, now: float) -> None:
+    if made:
+        await tx.run(
+            f"""INSERT INTO announcements ({_COLUMNS})
+                SELECT :namespace, id, type, body, :state, 0, :now, :now, run, scope FROM unnest(
+                    CAST(:ids AS text[]), CAST(:types AS text[]), CAST(:bodies AS text[]),
+                    CAST(:runs AS text[]), CAST(:scopes AS bigint[])) a (id, type, body, run, scope)
+                ON CONFLICT DO NOTHING""",
+            namespace=made[0].namespace,
+            state=state,
+            now=now,
+            ids=[one.id for one in made],
+            types=[one.type for one in made],
+            bodies=[one.body() for one in made],
+            runs=[one.run for one in made],
+            scopes=[one.scope for one in made],
+        )
+
+
+async def open_incidents(tx: Transaction) -> Sequence[Any]:
+    """Those whose beginning was announced. One counts as open until its end is announced too."""
+    return await tx.rows(
+        """SELECT namespace, id, scope, body FROM announcements
+           WHERE scope IS NOT NULL ORDER BY number"""
+    )
+
+
+async def close_incidents(tx: Transaction, namespace: str, ids: Collection[str]) -> None:
+    await tx.run(
+        "UPDATE announcements SET scope = NULL WHERE namespace = :namespace AND id = ANY(:ids)",
+        namespace=namespace,
+        ids=list(ids),
+    )
+
+
+async def claim(tx: Transaction, now: float, until: float) -> Any | None:
+    """The oldest that is due. If its sender dies, it is due again at `until`."""
+    rows = await tx.rows(
+        """UPDATE announcements SET due = :until, attempts = attempts + 1
+           WHERE (namespace, id) = (
+               SELECT namespace, id FROM announcements WHERE state = 'waiting' AND due <= :now
+               ORDER BY number LIMIT 1 FOR UPDATE SKIP LOCKED)
+           RETURNING namespace, id, body, attempts""",
+        now=now,
+        until=until,
+    )
+    return rows[0] if rows else None
+
+
+async def conclude(
+    tx: Transaction, namespace: str, identity: str, state: State, due: float, problem: str | None
+) -> None:
+    await tx.run(
+        """UPDATE announcements SET state = :state, due = :due, problem = :problem
+           WHERE namespace = :namespace AND id = :id AND state <> 'sent'""",
+        namespace=namespace,
+        id=identity,
+        state=state,
+        due=due,
+        problem=problem,
+    )
+
+
+async def latest(tx: Transaction, namespace: str, most: int) -> Sequence[Any]:
+    return await tx.rows(
+        """SELECT id, type, at, state, attempts, problem FROM announcements
+           WHERE namespace = :namespace AND state <> 'in_digest'
+           ORDER BY number DESC LIMIT :most""",
+        namespace=namespace,
+        most=most,
+    )
+
+
+async def erase(tx: Transaction, namespace: str, runs: Collection[str]) -> None:
+    sql = "DELETE FROM announcements WHERE namespace = :namespace AND run = ANY(:runs)"
+    await tx.run(sql, namespace=namespace, runs=list(runs))
+
+
+async def delete_before(tx: Transaction, moment: float) -> None:
+    await tx.run("DELETE FROM announcements WHERE at < :moment", moment=moment)

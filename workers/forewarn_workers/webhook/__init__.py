@@ -1,0 +1,1 @@
+"""Announces incidents, pauses and quarantines to an address of the operator's."""
