@@ -56,7 +56,7 @@ DERIVED = frozenset(
 )
 # Credentials, what lasts for hours at most, and what is about one deployment's workers.
 LEFT_OUT = frozenset(
-    {"api_keys", "fact_reservations", "fact_outcomes", "announcements", "lag_samples"}
+    {"api_keys", "sign_ins", "fact_reservations", "fact_outcomes", "announcements", "lag_samples"}
 )
 
 _ROWS_AT_ONCE = 2_000
