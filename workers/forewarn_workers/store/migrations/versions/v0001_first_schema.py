@@ -300,6 +300,7 @@ def upgrade() -> None:
         sa.Column("evidence_from", sa.Integer(), nullable=False),
         sa.Column("unsent", sa.LargeBinary(), nullable=False),
         sa.Column("counts_sent_at", sa.Double(), nullable=False),
+        sa.Column("incarnation", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("namespace"),
     )
     op.create_table(
