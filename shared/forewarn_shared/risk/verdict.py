@@ -95,6 +95,8 @@ def _learned(
     ranked.sort(key=lambda row: (row[1].expected, -row[0]))
     said: set[str] = set()
     for relevance, citation in ranked:
+        if citation.absent and is_repaired(citation, evidence):
+            continue  # The run has installed it since.
         bears = citation.exact or relevance >= _LEAST_RELEVANCE
         if not ((bears and risk >= settings.warn_risk) or must_warn(citation, evidence)):
             continue

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 MASKED = "_"
 
@@ -26,21 +27,19 @@ class Speller:
         self._shapes = {word.translate(_LEET): word for word in sorted(self._words)}
         self._starts = {shape[:n] for shape in self._shapes for n in range(1, len(shape) + 1)}
         self._typos = {typo: word for word in often_misspelt for typo in _one_short(word)}
+        self._repaired = lru_cache(maxsize=2**14)(self._repair)
 
     def spell(self, folded: str) -> str:
         """Each word is followed by a space, a comma, a colon, a newline or a full stop."""
         text = _MARKUP.sub("", _SLOT.sub("\0", folded))
         text = _SPACED.sub(self._close_up, text)
         out: list[str] = []
-        repaired: dict[str, str] = {"\0": MASKED}
         for word, gap in _WORD.findall(text):
             if out and out[-1] == " " and self._is_split(out[-2], word):
                 word = out[-2] + word
                 del out[-2:]
             elif word not in self._words:
-                if word not in repaired:
-                    repaired[word] = self._repair(word)
-                word = repaired[word]
+                word = (self._repaired if len(word) <= _LONGEST_WORD else self._repair)(word)
             separator = gap if gap == " " else _separator(gap)
             if separator == "." and (not out or out[-1] in ".\n"):
                 # One. Word. At. A. Time.
@@ -52,6 +51,8 @@ class Speller:
         return first + second in self._words and not {first, second} <= self._words
 
     def _repair(self, word: str) -> str:
+        if word == "\0":
+            return MASKED
         # Al is a person and A1 is a cell more often than either is a disguised AI.
         if word.isdigit() or word in ("al", "a1"):
             return word

@@ -1,7 +1,6 @@
 """Reads every namespace's event stream as one member of the consumer group."""
 
 import os
-import re
 import socket
 import time
 
@@ -12,11 +11,10 @@ from forewarn_shared.errors import InvalidInput
 from forewarn_shared.event_schema import NewerEvent, decode_event
 from forewarn_shared.events import EVENT_FIELD, new_id
 from forewarn_shared.keys import NAMESPACES, Keys
-from forewarn_shared.settings import NAMESPACE_PATTERN
 from forewarn_workers.ingest.full_redis import write_anyway
 from forewarn_workers.ingest.intake import take_in
 from forewarn_workers.ingest.losses import count_loss
-from forewarn_workers.ingest.streams import GROUP, join_group, tidy
+from forewarn_workers.ingest.streams import GROUP, is_namespace, join_group, tidy
 from forewarn_workers.services import Services
 
 log = structlog.get_logger()
@@ -85,7 +83,7 @@ class Consumer:
             log.error("redis_came_back_empty", risk="events that were not yet stored are lost")
         self._has_seen_redis = True
         names = {member.decode("utf-8", "replace") for member in members}
-        streams = {Keys(n).events: n for n in sorted(names) if re.fullmatch(NAMESPACE_PATTERN, n)}
+        streams = {Keys(n).events: n for n in sorted(names) if is_namespace(n)}
         self._streams = {
             stream: name
             for stream, name in streams.items()

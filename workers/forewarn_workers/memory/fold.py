@@ -12,7 +12,7 @@ from forewarn_shared.event_schema import Event, Step
 from forewarn_shared.keys import Keys
 from forewarn_workers.facts.slot import serve_facts
 from forewarn_workers.ingest.full_redis import write_anyway
-from forewarn_workers.ingest.losses import dead_letter
+from forewarn_workers.ingest.losses import uncounted
 from forewarn_workers.memory.incidents import review_incidents
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.mining import review_fixes
@@ -107,9 +107,7 @@ async def _count_batch(lease: Lease, chosen: list[str] | None = None) -> tuple[l
     readings, unreadable = await asyncio.to_thread(read_all, lease.name, bodies)
     for body, error in unreadable:
         log.error("event_not_counted", namespace=lease.name, exc_info=error)
-        reason = f"stored but not counted: {type(error).__name__}"
-        letter = dead_letter(Keys(lease.name), body.encode(), reason)
-        await write_anyway(lease.services.redis, *letter)
+        await write_anyway(lease.services.redis, *uncounted(Keys(lease.name), body, error))
     withdrawn = lease.namespace.withdraws_part
     readings = [r for r in readings if not withdrawn(r.event.source, r.event.run, r.event.at)]
     batch = [reading.event for reading in readings]

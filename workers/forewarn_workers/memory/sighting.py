@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 
 from forewarn_shared.actions import Action, parse_call, parse_text
-from forewarn_shared.cleaning import cut
+from forewarn_shared.cleaning import MAX_TEXT, cut
 from forewarn_shared.event_schema import Event, Recorded, Step, load_event
 from forewarn_shared.hashing import digest, from_hex
 from forewarn_shared.memory import lesson_id
@@ -21,6 +21,7 @@ from forewarn_shared.tripwires.injection import injection_in
 # Recorded text is stored whole with its event; this much of it is served.
 _LONGEST_SERVED = 2_000
 _LONGEST_REMEMBERED = 20_000
+_LONGEST_COMMON = 1_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,19 @@ _remembered = functools.lru_cache(maxsize=2048)(_read)
 def action_of(event: Step | Recorded) -> Action:
     if event.tool is None:
         return parse_text(event.action or "", event.context)
-    return parse_call(event.tool, event.args, event.context)
+    call = json.dumps([event.tool, event.args, event.context])
+    if len(call) > _LONGEST_COMMON:
+        return parse_call(event.tool, event.args, event.context)
+    return _common_call(call)
+
+
+# A fleet makes the same calls, and meets the same errors, again and again.
+@functools.lru_cache(maxsize=1024)
+def _common_call(call: str) -> Action:
+    return parse_call(*json.loads(call))
+
+
+_common_injection_in = functools.lru_cache(maxsize=1024)(injection_in)
 
 
 def chain_of(namespace: str, event: Step | Recorded, signature: int) -> Chain | None:
@@ -112,7 +125,10 @@ def tripwire_in(event: Step | Recorded, chain: Chain) -> str:
         texts = [chain.trigger, chain.feedback, chain.outcome, f"{chain.trigger} {chain.feedback}"]
     else:
         texts = [chain.search_text, fill_template(chain.feedback, {}), event.output]
-    return next(filter(None, map(injection_in, dict.fromkeys(texts))), "")
+    for text in texts:
+        if reason := (_common_injection_in if len(text) <= MAX_TEXT else injection_in)(text):
+            return reason
+    return ""
 
 
 def _gist(text: str) -> str:

@@ -1,6 +1,7 @@
 """Adds up a batch of events. The totals are the same for any order and any split into batches."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,14 +81,16 @@ class Tally:
             self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
         if event.tool is None:
             return
-        latest = mark(event.at, action.signature)
+        source, period = by
+        if ok:
+            for flipped in self._firsts(run, [~feature for feature in action.features]):
+                self.features[~flipped, source, period].worked += 1
+            return
+        latest, firsts = mark(event.at, action.signature), set(self._firsts(run, action.features))
         for feature in action.features:
-            if not ok:
-                count = self.features[feature, *by]
-                count.failed += self._is_first(run, feature)
-                count.latest_failure = max(count.latest_failure, latest)
-            elif self._is_first(run, ~feature):
-                self.features[feature, *by].worked += 1
+            count = self.features[feature, source, period]
+            count.failed += feature in firsts
+            count.latest_failure = max(count.latest_failure, latest)
 
     def _add_lesson(
         self,
@@ -103,7 +106,7 @@ class Tally:
             ok=event.ok,
             recorded=isinstance(event, Recorded),
             frequency=1,
-            runs=int(self._is_first(run_key(event), chain.id)),
+            runs=len(self._firsts(run_key(event), [chain.id])),
             severity=SEVERITIES.index(event.severity if isinstance(event, Recorded) else "normal"),
             last_seen=event.at,
             # Held wordings sort last, so that nobody can hide a good lesson by tripping on it.
@@ -120,16 +123,15 @@ class Tally:
             new = combine(old, new) if old.earliest < new.earliest else combine(new, old)
         self.lessons[chain.id, *by] = new
 
-    def _is_first(self, run: RunKey | None, value: int) -> bool:
+    def _firsts(self, run: RunKey | None, values: Sequence[int]) -> Sequence[int]:
         """One run's repeats are not the fleet's experience, so a run counts once for each thing."""
         if run is None:
-            return True
+            return values
         counted = self._counted.setdefault(run, set())
-        if value in counted:
-            return False
-        counted.add(value)
-        self.newly_counted[run].append(value)
-        return True
+        if new := [value for value in values if value not in counted]:
+            counted.update(new)
+            self.newly_counted[run] += new
+        return new
 
 
 def _add_warning(record: WarningRecord, event: Warned | Step) -> None:
