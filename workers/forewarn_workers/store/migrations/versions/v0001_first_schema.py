@@ -54,6 +54,17 @@ def upgrade() -> None:
     op.create_index("audit_by_source", "audit", ["namespace", "source", "number"])
     op.create_index("audit_in_order", "audit", ["namespace", "number"])
     op.create_table(
+        "controls",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("namespace", "kind", "name"),
+    )
+    op.create_table(
         "credits",
         sa.Column("namespace", sa.Text(), nullable=False),
         sa.Column("lesson", sa.BigInteger(), nullable=False),
@@ -410,6 +421,7 @@ def upgrade() -> None:
         "action_counts",
         "api_keys",
         "audit",
+        "controls",
         "credits",
         "drift_queue",
         "drift_runs",
