@@ -27,7 +27,7 @@ class Watch:
         keep: int | None = None,
     ) -> None:
         """With `latch`, a stop holds for good and a pause until `resume`."""
-        self._settings, self._detectors, self._latch = settings, detectors, latch
+        self._settings, self._detectors, self.latch = settings, detectors, latch
         self._spent, self._journal = budgets.Spent(), Journal(keep)
         self._limited = budgets.any_set(settings)
         self._held = CONTINUE
@@ -118,7 +118,7 @@ class Watch:
     def _settle(self, decision: Decision) -> None:
         self._latest = decision
         if (
-            self._latch
+            self.latch
             and interrupts(decision)
             and self._held.action not in ("stop", decision.action)
         ):

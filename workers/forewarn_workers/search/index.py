@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ class SearchIndex:
     def apply(self, change: Change) -> None:
         entries = list(change.entries)
         with self._lock:
-            self.replica.apply(Change(change.position, change.counts, entries, change.facts))
+            self.replica.apply(replace(change, entries=entries))
             self._track(entries)
 
     def add_vectors(self, vectors: Mapping[int, tuple[str, bytes | None]]) -> None:

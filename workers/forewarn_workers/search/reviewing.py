@@ -1,7 +1,9 @@
 """Reviews for clients that cannot do it themselves: prose, and calls from those with no cache."""
 
 import asyncio
+import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from forewarn_shared.actions import parse_call, parse_text
@@ -29,12 +31,20 @@ class Reviewer:
     ) -> None:
         self._indexes, self._embedder, self._settings = indexes, embedder, settings
         self._facts = facts
+        self._settings_for = lru_cache(maxsize=256)(self._overridden)
+
+    def _overridden(self, name: str, chosen: str) -> Settings:
+        return Settings(**{**dict(self._settings), **json.loads(chosen), "namespace": name})
 
     async def on_review(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
         request = ReviewRequest(**body)
         chosen = {key: value for key, value in request.settings.items() if key in REVIEW_SETTINGS}
-        settings = Settings(**{**dict(self._settings), **chosen, "namespace": name})
+        settings = self._settings_for(name, json.dumps(chosen))
         index = await self._indexes.current(name)
+        controls = index.replica.controls.unless_known(request.controls)
+        if request.tool is None and request.action is None:
+            reply = ReviewReply(findings=Findings(), status="checked", controls=controls)
+            return reply.model_dump(mode="json")
         review = self._review_prose if request.tool is None else _review_call
         findings = await asyncio.to_thread(review, request, index, settings)
         lacking = 0
@@ -44,7 +54,7 @@ class Reviewer:
             )
             findings = with_lessons(findings, stated, now=request.now, settings=settings)
             findings = with_trust(findings, index.replica, request.now)
-        reply = ReviewReply(findings=findings, status="checked")
+        reply = ReviewReply(findings=findings, status="checked", controls=controls)
         if request.tool is None and (overdue := index.overdue() + lacking):
             reply.status = "degraded"
             reply.reason = f"{overdue} remembered actions still need vectors for this model"
