@@ -1,0 +1,52 @@
+"""`forewarn doctor`: what is wrong with a deployment, and how to mend it."""
+
+import argparse
+
+from forewarn_shared import locations
+from forewarn_shared.prompt import printable
+from forewarn_shared.settings import Settings
+from forewarn_workers.cli.arguments import Commands, add_command
+from forewarn_workers.cli.output import counted, print_json
+from forewarn_workers.cli.serving import with_servers
+
+
+def register(commands: Commands) -> None:
+    common = ["--url", "--database-url", "--data-dir", "--json"]
+    add_command(commands, "doctor", doctor, common, extra="server")
+
+
+def doctor(options: argparse.Namespace, settings: Settings) -> int:
+    """Check the servers, the schema, the workers, the model and the lag. Changes nothing."""
+    from forewarn_workers.doctor.examining import examine
+
+    findings = examine(_with_servers(settings))
+    statuses = [finding.status for finding in findings]
+    if options.json:
+        print_json([finding._asdict() for finding in findings])
+        return int("fail" in statuses)
+    width = max(len(finding.check) for finding in findings)
+    for check, status, found, mend in findings:
+        mark = status if status == "ok" else status.upper()
+        print(f"{mark:4}  {check:{width}}  {printable(found)}")
+        if mend:
+            print(f"{'':4}  {'':{width}}  to mend: {printable(mend)}")
+    failed, warned = statuses.count("fail"), statuses.count("warn")
+    summary = f"{counted(failed, 'failure')}, {counted(warned, 'warning')}."
+    print(f"\n{summary if failed or warned else 'All is well.'}")
+    return int(failed > 0)
+
+
+def _with_servers(settings: Settings) -> Settings:
+    """A local stack is examined even if a part of it no longer answers."""
+    from forewarn_workers.local import LocalServers
+
+    data = locations.data_dir(settings.data_dir)
+    if (
+        settings.url
+        or settings.database_url
+        or not locations.is_private(locations.socket_dir(data))
+    ):
+        return with_servers(settings)
+    servers = LocalServers(data)
+    urls = {"url": servers.redis_url, "database_url": servers.database_url}
+    return settings.model_copy(update=urls)
