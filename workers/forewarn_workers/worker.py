@@ -68,7 +68,7 @@ def serve(
                 # Until now there was nothing to finish, and a signal could end us at once.
                 for number in signal.SIGTERM, signal.SIGINT:
                     asyncio.get_running_loop().add_signal_handler(number, services.stopping.set)
-                # Passes over all that has been loaded would hold up the fold for tenths of a second.
+                # A pass over all that is loaded would hold up the fold for tenths of a second.
                 gc.collect()
                 gc.freeze()
                 gc.set_threshold(50_000, 20, 100)

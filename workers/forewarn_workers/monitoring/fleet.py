@@ -40,7 +40,7 @@ class Fleet:
             events, texts = stored[name]
             readings.add({"events_to_fold": events, "texts_to_embed": texts}, name)
         await self._sizes.refresh(_lasting(stored))
-        async with _asking(readings, "redis"):
+        async with _asking(readings, "redis") as limit:
             memory = await redis.info("memory")
             readings.add({"redis_used_bytes": memory["used_memory"]})
             readings.add({"redis_limit_bytes": memory.get("maxmemory", 0)})
@@ -48,6 +48,8 @@ class Fleet:
             for role in ROLES:
                 readings.add({"workers": sum(role in one.roles for one in workers)}, role)
             for name in _lasting(await known_to_redis(redis) | stored.keys()):
+                # Having many namespaces is not an outage.
+                limit.reschedule(asyncio.get_running_loop().time() + _TIMEOUT)
                 try:
                     readings.add(await self._of(Keys(name), served=name in stored), name)
                 except (ResponseError, ValueError) as error:
@@ -99,10 +101,10 @@ def _lasting(names: Iterable[str]) -> list[str]:
 
 
 @contextlib.asynccontextmanager
-async def _asking(readings: Readings, server: str) -> AsyncIterator[None]:
+async def _asking(readings: Readings, server: str) -> AsyncIterator[asyncio.Timeout]:
     try:
-        async with asyncio.timeout(_TIMEOUT):
-            yield
+        async with asyncio.timeout(_TIMEOUT) as limit:
+            yield limit
     except Exception as error:
         if not is_outage(error):
             log.exception("metrics_unreadable", server=server)
