@@ -20,6 +20,49 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("namespace", "signature", "source", "period"),
     )
     op.create_table(
+        "activity",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("steps", sa.BigInteger(), nullable=False),
+        sa.Column("failures", sa.BigInteger(), nullable=False),
+        sa.Column("warnings", sa.BigInteger(), nullable=False),
+        sa.Column("heeded", sa.BigInteger(), nullable=False),
+        sa.Column("proved_right", sa.BigInteger(), nullable=False),
+        sa.Column("proved_wrong", sa.BigInteger(), nullable=False),
+        sa.Column("loops", sa.BigInteger(), nullable=False),
+        sa.Column("loops_stopped", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "minute"),
+    )
+    op.create_table(
+        "announcements",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=True),
+        sa.Column("scope", sa.BigInteger(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("number", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "id"),
+    )
+    op.create_index("announcements_by_time", "announcements", ["at"])
+    op.create_index(
+        "announcements_open",
+        "announcements",
+        ["namespace"],
+        postgresql_where=sa.text("scope IS NOT NULL"),
+    )
+    op.create_index(
+        "announcements_waiting",
+        "announcements",
+        ["number"],
+        postgresql_where=sa.text("state = 'waiting'"),
+    )
+    op.create_table(
         "api_keys",
         sa.Column("namespace", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -31,6 +74,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("namespace", "id"),
     )
     op.create_index("api_keys_by_hash", "api_keys", ["hash"])
+    op.create_table(
+        "arrivals",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("runs", sa.ARRAY(sa.Text()), nullable=True),
+        sa.Column("minutes", sa.ARRAY(sa.Integer()), nullable=True),
+        sa.Column("due", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("namespace", "number"),
+    )
     op.create_table(
         "audit",
         sa.Column("namespace", sa.Text(), nullable=False),
@@ -53,6 +105,12 @@ def upgrade() -> None:
     op.create_index("audit_by_run", "audit", ["namespace", "run", "number"])
     op.create_index("audit_by_source", "audit", ["namespace", "source", "number"])
     op.create_index("audit_in_order", "audit", ["namespace", "number"])
+    op.create_index(
+        "audit_of_quarantines",
+        "audit",
+        ["at"],
+        postgresql_where=sa.text("action IN ('quarantine', 'lesson_quarantined')"),
+    )
     op.create_table(
         "controls",
         sa.Column("namespace", sa.Text(), nullable=False),
@@ -123,6 +181,12 @@ def upgrade() -> None:
         sa.Column("source_step", sa.Integer(), nullable=True),
         sa.Column("evidence", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("namespace", "run", "event"),
+    )
+    op.create_index(
+        "drift_steps_that_drifted",
+        "drift_steps",
+        ["namespace", "run"],
+        postgresql_where=sa.text("exceeded OR source_step IS NOT NULL"),
     )
     op.create_table(
         "events",
@@ -223,6 +287,13 @@ def upgrade() -> None:
     )
     op.create_index("fixes_by_action", "fixes", ["namespace", "signature"])
     op.create_index("fixes_by_kind", "fixes", ["namespace", "error", "key"])
+    op.create_table(
+        "lag_samples",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("waiting", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "minute"),
+    )
     op.create_table(
         "ledger",
         sa.Column("namespace", sa.Text(), nullable=False),
@@ -375,6 +446,55 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("namespace", "run", "source", "period"),
     )
     op.create_table(
+        "run_summaries",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("began", sa.Double(), nullable=False),
+        sa.Column("last_at", sa.Double(), nullable=False),
+        sa.Column("summarised_at", sa.Double(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("loop", sa.Text(), nullable=False),
+        sa.Column("events", sa.Integer(), nullable=False),
+        sa.Column("blocked", sa.Integer(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("warnings", sa.Integer(), nullable=False),
+        sa.Column("heeded", sa.Integer(), nullable=False),
+        sa.Column("proved_right", sa.Integer(), nullable=False),
+        sa.Column("proved_wrong", sa.Integer(), nullable=False),
+        sa.Column("loops", sa.Integer(), nullable=False),
+        sa.Column("loops_stopped", sa.Integer(), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.Column("minutes", sa.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("tokens", sa.Double(), nullable=True),
+        sa.Column("interrupted_at", sa.Double(), nullable=True),
+        sa.Column("parent", sa.Text(), nullable=True),
+        sa.Column("experiment", sa.Text(), nullable=True),
+        sa.Column("family", sa.Text(), nullable=True),
+        sa.Column("held_out", sa.Boolean(), nullable=True),
+        sa.PrimaryKeyConstraint("namespace", "run", "minute"),
+    )
+    op.create_index("runs_in_order", "run_summaries", ["namespace", "began", "run"])
+    op.create_index(
+        "runs_interrupted",
+        "run_summaries",
+        ["interrupted_at"],
+        postgresql_where=sa.text("interrupted_at > 0"),
+    )
+    op.create_table(
+        "sign_ins",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("hash", sa.LargeBinary(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("api_key", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "hash"),
+    )
+    op.create_index("sign_ins_by_hash", "sign_ins", ["hash"])
+    op.create_table(
         "texts",
         sa.Column("namespace", sa.Text(), nullable=False),
         sa.Column("id", sa.BigInteger(), nullable=False),
@@ -419,7 +539,10 @@ def upgrade() -> None:
     # index that starts with it, scanning the whole namespace for each lookup.
     for table in (
         "action_counts",
+        "activity",
+        "announcements",
         "api_keys",
+        "arrivals",
         "audit",
         "controls",
         "credits",
@@ -432,6 +555,7 @@ def upgrade() -> None:
         "facts",
         "feature_counts",
         "fixes",
+        "lag_samples",
         "ledger",
         "lesson_counts",
         "lesson_rulings",
@@ -442,6 +566,8 @@ def upgrade() -> None:
         "outcomes",
         "revocations",
         "run_counts",
+        "run_summaries",
+        "sign_ins",
         "texts",
         "unfolded",
         "vectors",
