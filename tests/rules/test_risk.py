@@ -105,11 +105,14 @@ def test_a_missing_program_warns_its_other_uses(one_run: bool) -> None:
     assert firmest(findings) < 0.8
 
 
-def test_installing_a_missing_program_lifts_the_block() -> None:
+def test_installing_a_missing_program_ends_the_warning() -> None:
     call = shell("git log")
     fleet = Fleet([(call, NO_GIT)], [(call, NO_GIT)])
-    findings = fleet.review(call, (shell("apt-get install -y git"), None))
-    assert all(warning.confidence < 0.8 for warning in findings.warnings)
+    install = shell("apt-get install -y git"), None
+    assert fleet.review(call).warnings
+    assert not fleet.review(call, install).warnings
+    assert not fleet.review(call, (call, NO_GIT), install).warnings
+    assert fleet.review(call, install, (call, NO_GIT)).warnings
 
 
 @pytest.mark.parametrize(
