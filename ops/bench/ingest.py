@@ -174,7 +174,7 @@ def _latency(settings: Settings, events: Events, rate: float) -> None:
 
 def soak(settings: Settings, events: Events, rounds: int = 10) -> None:
     print(f"Soak: the same {len(events):,} events {rounds} times; megabytes after each round")
-    roles = ["ingest", "fold", "embed", "search"]
+    roles = ["ingest", "fold", "embed", "search", "jobs"]
     sizes: dict[str, list[float]] = {"client": [], "worker": [], "Redis": []}
     with rig.workers(settings, 1, roles) as [worker], rig.guard(settings, "soak") as guard:
         client = SyncRedis.from_url(settings.url or "")

@@ -1,14 +1,15 @@
 """Reviewing a tool call, publishing, a client's start and its memory."""
 
 import json
+import multiprocessing
 import os
 import random
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import redis
@@ -26,8 +27,8 @@ from forewarn import SyncGuard
 guard = SyncGuard(*sys.argv[1:], deadline=60)
 assert guard.before_step(tool="bash", args={"command": "ls"}).status == "checked"
 print("answered", flush=True)
-import psutil
-print(psutil.Process().memory_info().rss)
+import os, subprocess
+print(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())], text=True))
 """
 
 
@@ -35,6 +36,7 @@ def run(settings: Settings, peer_python: Path, cache: Path, sizes: tuple[int, in
     print("Tool calls")
     peer_start, theirs = _peer(peer_python, cache)
     say(f"DriftGuard at {peer.LESSONS:,} lessons", theirs)
+    client_python = _light_install(cache / "client")
     medians, stored = [], 0
     with rig.workers(settings):
         for size in sizes:
@@ -49,7 +51,7 @@ def run(settings: Settings, peer_python: Path, cache: Path, sizes: tuple[int, in
                     guard.before_step(tool=one.tool, args=one.args).warnings for one in sample
                 ]
             medians.append(ours.median)
-            command = [sys.executable, "-c", _START, settings.url or "", "calls"]
+            command = [client_python, "-I", "-c", _START, settings.url or "", "calls"]
             start, resident = sorted(first_line(command) for _ in range(5))[2]
             if size == sizes[0]:
                 against("  times faster at the median", theirs.median / ours.median, "x", 100)
@@ -68,8 +70,23 @@ def run(settings: Settings, peer_python: Path, cache: Path, sizes: tuple[int, in
                 "  stored lessons that still warn", 100 * sum(map(bool, warned)) / 2000, "%", 99
             )
             say("  start to first answer", f"{start:.2f} s")
-            against("  the client process, resident", int(resident) / 1e6, " MB", 100, at_most=True)
+            against(
+                "  the client process, resident",
+                int(resident) * 1024 / 1e6,
+                " MB",
+                100,
+                at_most=True,
+            )
         _publishing(settings)
+
+
+def _light_install(folder: Path) -> str:
+    """The plain client, installed as the peer is: compiled, and without our tools beside it."""
+    root, python = Path(__file__).resolve().parents[2], str(folder / "bin" / "python")
+    subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+    install = ["install", "--quiet", "--constraint", root / "ops" / "constraints.txt", root]
+    subprocess.run([python, "-I", "-m", "pip", *map(str, install)], check=True)
+    return python
 
 
 def _peer(python: Path, cache: Path) -> tuple[float, Spread]:
@@ -103,26 +120,30 @@ def _reviews(guard: SyncGuard, start: int) -> Spread:
 
 @contextmanager
 def _live_feed(settings: Settings, size: int) -> Iterator[None]:
-    others, stop = workload.calls(400_000 + size, 405_000 + size), threading.Event()
-
-    def publish() -> None:
-        for first in range(0, len(others), _FEED_RATE // 5):
-            rig.load(
-                settings, "calls", map(rig.failure_event, others[first : first + _FEED_RATE // 5])
-            )
-            if stop.wait(0.2):
-                return
-
-    thread = threading.Thread(target=publish)
-    thread.start()
+    """The other agents have a process of their own, as they would in a fleet."""
+    spawn = multiprocessing.get_context("spawn")
+    began, stop = spawn.Event(), spawn.Event()
+    others = spawn.Process(target=_keep_failing, args=(settings, size, began, stop))
+    others.start()
+    began.wait()
     yield
     stop.set()
-    thread.join()
+    others.join()
+
+
+def _keep_failing(settings: Settings, size: int, began: Event, stop: Event) -> None:
+    calls, at_once = workload.calls(400_000 + size, 405_000 + size), _FEED_RATE // 5
+    began.set()
+    for first in range(0, len(calls), at_once):
+        rig.load(settings, "calls", map(rig.failure_event, calls[first : first + at_once]))
+        if stop.wait(0.2):
+            return
 
 
 def _publishing(settings: Settings) -> None:
     print("Publishing")
-    results, pings = [], []
+    results: dict[bool, list[float]] = {True: [], False: []}
+    pings = []
     with (
         rig.guard(settings, "publishing") as guard,
         redis.Redis.from_url(settings.url or "") as bare,
@@ -130,13 +151,15 @@ def _publishing(settings: Settings) -> None:
         for number, call in enumerate(workload.calls(0, 2000)):
             if number % _STEPS_A_RUN == 0:
                 run = guard.run()
-            review = run.before_step(tool=call.tool, args=call.args)
+            review, ok = run.before_step(tool=call.tool, args=call.args), number % 4 != 0
             time.sleep(0.005)
             began = time.perf_counter()
-            run.after_step(review, ok=number % 4 != 0, output=call.error)
-            results.append(time.perf_counter() - began)
+            run.after_step(review, ok=ok, output=call.error)
+            results[ok].append(time.perf_counter() - began)
             time.sleep(0.005)
             pings += timed(lambda _: bare.ping(), [None])
-    say("after_step", spread(results))
+    ours = spread(results[True] + results[False])
+    say("after_step", ours)
+    say("  the quarter of them that report a failure", spread(results[False]))
     say("a bare PING, over a unix socket", spread(pings))
-    against("  in PINGs", spread(results).median / spread(pings).median, "x", 1, at_most=True)
+    against("  in PINGs", ours.median / spread(pings).median, "x", 1, at_most=True)
