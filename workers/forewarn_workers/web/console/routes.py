@@ -4,11 +4,22 @@ from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
-from forewarn_workers.web.console import audit, facts, inbox, lessons, signing_in, sources, trying
+from forewarn_workers.web.console import (
+    audit,
+    controls,
+    facts,
+    inbox,
+    lessons,
+    overview,
+    runs,
+    signing_in,
+    sources,
+    trying,
+)
 from forewarn_workers.web.console.gate import open_router, signed_in_router
 from forewarn_workers.web.console.rendering import ROOT, STYLE
 
-PAGES = lessons, trying, inbox, sources, facts, audit
+PAGES = overview, lessons, trying, runs, inbox, sources, facts, controls, audit
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">'

@@ -11,7 +11,7 @@ from forewarn_shared.events import new_id
 from forewarn_shared.held.log import is_run_setting
 from forewarn_shared.policy import objection
 from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
-from forewarn_shared.settings import Settings, Share
+from forewarn_shared.settings import Policy, Settings, Share
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router
 from forewarn_workers.web.caller import Caller
@@ -42,6 +42,10 @@ class Review(BaseModel):
     reason: str | None = Field(description="Why the status is not `checked`.")
     objection: Literal["block", "acknowledge", "unchecked", "loop"] | None = Field(
         description="Unless it is null, the policy says that the step must not run."
+    )
+    policy: Policy = Field(description="The one applied: an operator's mode wins over yours.")
+    trial: bool = Field(
+        default=False, description="It would have been blocked, and goes ahead as a trial."
     )
     prompt: str = Field(description="Notes for the model, without what its run was told before.")
     risk: float = 0.0
@@ -87,6 +91,5 @@ def _unchecked(caller: Caller, ids: dict[str, str], reason: str, settings: Setti
     caller.core.metrics.reviewed(0, 0.0)
     caller.core.metrics.count("reviews_unchecked_total")
     stop = objection(Findings(), "unchecked", settings, acknowledged=False)
-    return Review.model_validate(
-        {**ids, "status": "unchecked", "reason": reason, "objection": stop, "prompt": ""}
-    )
+    verdict = {"status": "unchecked", "reason": reason, "objection": stop, "prompt": ""}
+    return Review.model_validate({**ids, **verdict, "policy": settings.policy})

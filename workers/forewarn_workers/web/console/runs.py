@@ -1,0 +1,72 @@
+"""Runs: finding them, reading one step by step, and stepping in."""
+
+from typing import get_args
+
+from fastapi import Response
+from starlette.exceptions import HTTPException
+
+from forewarn_workers.activity.runs import list_runs, timeline
+from forewarn_workers.activity.shapes import Having, Outcome
+from forewarn_workers.steering import harms, pauses
+from forewarn_workers.web.console.gate import Visiting, signed_in_router
+from forewarn_workers.web.console.rendering import url
+from forewarn_workers.web.console.visit import PAGE
+
+router = signed_in_router()
+
+_OUTCOMES = {"": "Any"} | {name: name.capitalize() for name in get_args(Outcome)}
+_HAVING = {"": "Anything"} | {name: name.capitalize() for name in get_args(Having)}
+_MOMENTS = 300
+
+
+@router.get("/runs")
+async def run_list(visit: Visiting) -> Response:
+    fields = visit.fields
+    found = await list_runs(
+        visit.caller.services,
+        visit.name,
+        agent=fields.text("agent") or None,
+        outcome=fields.choice("outcome", _OUTCOMES) or None,
+        having=fields.choice("having", _HAVING) or None,
+        prefix=fields.text("id").strip() or None,
+        after=fields.text("after") or None,
+        limit=PAGE,
+    )
+    return visit.page("runs", found=found, outcomes=_OUTCOMES, having=_HAVING)
+
+
+@router.get("/runs/show")
+async def run_page(visit: Visiting) -> Response:
+    run, skip = visit.fields.text("id"), (visit.page_number - 1) * _MOMENTS
+    found = await timeline(visit.caller.services, visit.name, run, skip=skip, limit=_MOMENTS)
+    if found is None:
+        raise HTTPException(404, f"namespace {visit.name} has no run {run}; it may have expired")
+    async with visit.reading() as (tx, _):
+        harmful = await harms.harmful_steps(tx, visit.name, run)
+        held_by = await pauses.interruptions(tx, visit.name, run)
+    paused = any(one.action == "pause" for one in held_by)
+    return visit.page("run", timeline=found, harmful=harmful, paused=paused)
+
+
+@router.post("/runs/harmful")
+async def mark(visit: Visiting) -> Response:
+    run, step = visit.fields.text("id"), visit.fields.text("step")
+    async with visit.changing() as lease:
+        if "undo" in visit.fields:
+            await harms.unmark_harmful(lease, run, step, visit.actor)
+            notice = "The mark is taken back."
+        else:
+            reason = visit.fields.text("reason")
+            lesson = await harms.mark_harmful(lease, run, step, reason, visit.actor)
+            held = lesson["state"] == "quarantined"
+            then = "Its lesson waits in the review inbox." if held else "Such a step now warns."
+            notice = f"Marked as harmful. {then}"
+    return visit.done(notice, url("/runs/show", id=run, page=visit.fields.text("page")))
+
+
+@router.post("/runs/resume")
+async def resume(visit: Visiting) -> Response:
+    run = visit.fields.text("id")
+    async with visit.changing() as lease:
+        await pauses.resume_run(lease, run, visit.actor)
+    return visit.done("The run may go on.", url("/runs/show", id=run))
