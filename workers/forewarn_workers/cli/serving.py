@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -56,6 +57,7 @@ def up(options: argparse.Namespace, settings: Settings) -> int:
             return _run_command(options.command, stack.settings, stack.revive)
         print(f"Forewarn is up, with its data in {data}")
         print(f"HTTP API: {address(listener)}/v1")
+        print(f"Console: {_console(listener, stack.settings)}")
         print(f"FOREWARN_URL={stack.settings.url}\nPress Ctrl-C to stop.", flush=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
@@ -63,6 +65,16 @@ def up(options: argparse.Namespace, settings: Settings) -> int:
                 time.sleep(_WATCH_EVERY)
                 stack.revive()
     return 0
+
+
+def _console(listener: socket.socket, settings: Settings) -> str:
+    """At a terminal, a link that signs in once. A log gets no credential."""
+    from forewarn_workers.cli.operating import operate, operator
+    from forewarn_workers.web.console.link import sign_in_path
+
+    if not sys.stdout.isatty():
+        return f"{address(listener)}/console"
+    return address(listener) + operate(settings, lambda one: sign_in_path(one, operator()))
 
 
 def _run_command(command: list[str], settings: Settings, revive: Callable[[], None]) -> int:
