@@ -41,21 +41,37 @@ def boundary(runs: float) -> float:
 
 
 def estimate(strata: Sequence[tuple[Sums, Sums]], *, is_share: bool = False) -> Estimate:
-    """Takes the guarded and held-out arm for each share that was held out.
+    """Takes the guarded and held-out arm of each experiment.
 
-    Arms are compared only within a share. Pooled, a change in the fleet that came with a change
+    Arms are compared only within one. Pooled, a change in the fleet that came with a change
     of share would pass for an effect.
     """
     runs = sum(one.runs + other.runs for one, other in strata)
     guarded = held_out = variance = unit_variance = 0.0
+    growth = [0.0, 0.0]
     for one, other in strata:
         weight = (one.runs + other.runs) / runs
         guarded += weight * one.mean
         held_out += weight * other.mean
         variance += weight**2 * _variance_of_difference(one, other, is_share)
         unit_variance += weight**2 * (1 / one.runs + 1 / other.runs)
-    margin = boundary(1 / unit_variance) * math.sqrt(variance)
-    return Estimate(guarded, held_out, guarded - held_out - margin, guarded - held_out + margin)
+        for place, arm in enumerate((one, other)):
+            growth[place] += 0 if is_share else weight**2 * _dispersion(one, other) / arm.runs
+    up, down = (_margin(boundary(1 / unit_variance), variance, one) for one in growth)
+    return Estimate(guarded, held_out, guarded - held_out - down, guarded - held_out + up)
+
+
+def _dispersion(*arms: Sums) -> float:
+    return max(arm.variance / arm.mean if arm.total else 0 for arm in arms)
+
+
+def _margin(errors: float, variance: float, growth: float) -> float:
+    """As in Wilson's interval: if an arm's true mean is higher than it looks, so is its variance.
+
+    Solves margin² = errors² (variance + growth * margin).
+    """
+    half = errors**2 * growth / 2
+    return half + math.sqrt(half**2 + errors**2 * variance)
 
 
 def _variance_of_difference(one: Sums, other: Sums, is_share: bool) -> float:
