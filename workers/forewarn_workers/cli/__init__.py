@@ -21,6 +21,7 @@ from forewarn_workers.cli import (
     explaining,
     facts,
     governing,
+    impact,
     keys,
     lessons,
     memory,
@@ -28,6 +29,7 @@ from forewarn_workers.cli import (
     serving,
     steering,
     transferring,
+    webhook,
 )
 from forewarn_workers.logs import configure_logs
 
@@ -58,8 +60,10 @@ def _parser() -> argparse.ArgumentParser:
         doctor,
         steering,
         governing,
+        impact,
         keys,
         transferring,
+        webhook,
     ):
         group.register(commands)
     return parser
