@@ -50,6 +50,10 @@ def _print_explanation(found: dict[str, Any]) -> None:
         f"Risk {found['risk']:.2f}, with {counted(len(found['warnings']), 'warning')} ({status})."
     )
     for one in found["warnings"]:
+        if one["rule"]:
+            print(f"\nRule {one['rule']}, policy {one['rule_policy']}")
+            print_table([("calls", one["trigger"]), ("advice", one["feedback"])], "<<", indent=2)
+            continue
         seen = f"failed {times(one['frequency'])} in {counted(one['runs'], 'run')}"
         seen += (
             f", worked {times(one['successes'])}, last failed {one['last_seen']:%Y-%m-%d %H:%M} UTC"
