@@ -96,7 +96,8 @@ def test_the_callback_handler_blocks():
 
 def test_the_callback_handler_stops_a_loop_reports_it_and_resets(offline, tmp_path):
     (tmp_path / "forewarn.toml").write_text("max_tool_calls = 2")
-    shell, handler = Shell(), ForewarnCallbackHandler.from_config(tmp_path / "forewarn.toml")
+    guard = forewarn.SyncGuard(config=tmp_path / "forewarn.toml", on_loop="raise")
+    shell, handler = Shell(), ForewarnCallbackHandler(guard)
     with pytest.raises(LoopInterrupted) as caught:
         plain_agent(["ls", "pwd", "id", "df"], shell).invoke(GO, {"callbacks": [handler]})
     assert (shell.ran, caught.value.decision.action) == (["ls", "pwd"], "stop")

@@ -2,8 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Unpack
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -39,11 +38,6 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
         self._roots: dict[UUID | None, _Root] = {}
         self._steps: dict[UUID, Step] = {}
         self.reset()
-
-    @classmethod
-    def from_config(cls, path: str | Path, interrupt_on_fatal: bool = True) -> Self:
-        """With a guard of its own, set up from a TOML file or a `loopguard.yml`."""
-        return cls(SyncGuard(config=path, on_loop="raise" if interrupt_on_fatal else "warn"))
 
     def reset(self) -> None:
         """Forgets the latest run. Calls made outside any chain are one run until this is called."""

@@ -63,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="forewarn-hook",
         description="Guards Claude Code's tool calls. It reads one hook event from standard input.",
         epilog="Every other setting comes from --config or a FOREWARN_* variable.",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("--print-config", action="store_true", help="print what to put in settings.json")

@@ -19,6 +19,7 @@ _SETTINGS = {
     "namespace": "the memory to use",
     "source": f"the name on all that is written (default: {_SOURCE})",
     "policy": "shadow, warn, block, acknowledge or record_only",
+    "on_loop": "warn, or raise to refuse the steps of a run that loops",
 }
 
 
@@ -50,12 +51,13 @@ def _parser() -> argparse.ArgumentParser:
         prog="forewarn-mcp",
         description="Serves Forewarn's memory as MCP tools, over stdio unless given --http.",
         epilog="Every other setting comes from --config or a FOREWARN_* variable.",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("--print-config", action="store_true", help="print what to put in a client's settings")
     add("--config", metavar="FILE", help="a settings file")
     for name, meaning in _SETTINGS.items():
-        add(f"--{name}", help=meaning)
+        add(_flag(name), help=meaning)
     add("--expose-release", action="store_true", help="let the agent review quarantined facts")
     add("--http", action="store_true", help="serve streamable HTTP")
     add("--host", default="127.0.0.1", help="where --http listens (default: %(default)s)")
@@ -68,6 +70,10 @@ def _parser() -> argparse.ArgumentParser:
         help="another name by which clients reach this server; may be repeated",
     )
     return parser
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 async def _serve(guard: Guard, arguments: argparse.Namespace) -> None:
@@ -97,7 +103,7 @@ def _entry(arguments: argparse.Namespace, given: dict[str, str]) -> dict[str, An
     words = ["-P", "-m", "forewarn.integrations.mcp"]
     if config := arguments.config or os.environ.get("FOREWARN_CONFIG"):
         words += ["--config", os.fspath(Path(config).absolute())]
-    words += [f"--{name}={value}" for name, value in given.items()]
+    words += [f"{_flag(name)}={value}" for name, value in given.items()]
     if arguments.expose_release:
         words.append("--expose-release")
     return {"command": sys.executable, "args": words, "env": _environment()}
