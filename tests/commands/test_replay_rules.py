@@ -60,3 +60,14 @@ def test_a_bad_rule_is_refused_before_the_replay(tmp_path):
     (tmp_path / "rules.yaml").write_text("rules: [{name: a, tool: pay}]")
     flags = "--rules", tmp_path / "rules.yaml", "--url", f"unix://{tmp_path}/none"
     assert "rule 1: a rule needs its advice" in forewarn("replay", SAMPLE, *flags).stderr
+
+
+def test_a_namespaces_mode_and_rules_neither_stop_a_replay_nor_skew_it(stack, operator, namespace):
+    def total(*flags):
+        result = forewarn("replay", SAMPLE, "--url", stack.settings.url, "--json", *flags)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)["total"]
+
+    operator("mode", "block")
+    operator("rules", "add", "--file", SAMPLE / "rules.yaml")
+    assert total("--namespace", namespace) == total()

@@ -106,6 +106,8 @@ def _play_run(
     with guard._core.holding():
         run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=recorded.context)
         run._steps.loops.peers.leave()
+        # A namespace's modes and hold-out are for its agents; a replay only watches.
+        run._steps.steering.obeys = False
         for index, step in enumerate(recorded.steps):
             clock.next_step()
             if step.kind == "user":
