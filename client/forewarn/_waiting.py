@@ -29,6 +29,8 @@ async def suspend(future: Future[Any], timeout: float) -> bool:
 
 
 async def block(future: Future[Any], timeout: float) -> bool:
+    if future.done():
+        return True
     wait([future], max(timeout, 0))
     return future.done()
 

@@ -1,6 +1,7 @@
 """A read replica of one namespace: hashed counts, and memories within a byte budget."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from forewarn_shared.controls.document import NO_CONTROLS, decode_controls
 from forewarn_shared.count_table import CountTable
@@ -20,6 +21,8 @@ class Replica:
         self.evicted = 0
         self._budget = budget
         self._used = 0
+        # The latest failures of common terms are looked at in review after review.
+        self._decoded = lru_cache(maxsize=1024)(Memory.decode)
         # In order of arrival, which is the order of eviction.
         self._ordinary: dict[int, bytes] = {}
         self._firm: dict[int, bytes] = {}
@@ -29,7 +32,7 @@ class Replica:
 
     def memory(self, signature: int) -> Memory | None:
         data = self._firm.get(signature) or self._ordinary.get(signature)
-        return Memory.decode(data) if data else None
+        return self._decoded(data) if data else None
 
     def apply(self, change: Change) -> None:
         put = self.counts.put
