@@ -127,11 +127,11 @@ async def ranked(
     latest: bool = False,
 ) -> list[tuple[int, int]]:
     """Id and signature of the lessons that hold all the words: most frequent, or latest, first."""
-    holds = """bool_or(lower(concat_ws(' ', trigger, feedback, outcome))
-                       LIKE ALL (ARRAY(SELECT lower(unnest(CAST(:patterns AS text[]))))))"""
+    holds = """lower(concat_ws(' ', trigger, feedback, outcome))
+               LIKE ALL (ARRAY(SELECT lower(unnest(CAST(:patterns AS text[])))))"""
     rows = await tx.rows(
         f"""SELECT lesson, signature FROM lesson_counts WHERE {SOURCES} AND {_ONLY[only]}
-            GROUP BY lesson, signature HAVING {holds if words else "true"}
+            AND {holds if words else "true"} GROUP BY lesson, signature
             ORDER BY {"" if latest else "sum(frequency) DESC,"} max(last_seen) DESC, lesson
             LIMIT :most OFFSET :skip""",
         patterns=like_patterns(words),
@@ -167,12 +167,15 @@ async def after_heeding(tx: Transaction, namespace: str, lesson_ids: list[str]) 
                    AND kind = 'step' AND (at, position) > (w.at, w.position)
                    ORDER BY at, position LIMIT 1) AS next_ok, count(*)
            FROM events w WHERE namespace = :namespace AND kind = 'warned'
-           AND CASE WHEN kind = 'warned' THEN body::jsonb->'lessons' ?| CAST(:ids AS text[]) END
+           AND CASE WHEN kind = 'warned' AND body LIKE ANY(CAST(:patterns AS text[]))
+                    THEN body::jsonb->'lessons' ?| CAST(:ids AS text[]) END
            AND NOT EXISTS (SELECT FROM events WHERE namespace = :namespace AND run = w.run
                            AND kind = 'step' AND step = w.step)
            GROUP BY next_ok""",
         namespace=namespace,
         ids=lesson_ids,
+        # Spares the parsing of nearly every body.
+        patterns=like_patterns(lesson_ids),
     )
     return {True: 0, False: 0} | {ok: count for ok, count in rows if ok is not None}
 

@@ -61,6 +61,7 @@ table(
     Column("ok", Boolean),
     Index("events_by_run", "namespace", "run", "at"),
     Index("events_by_time", "at"),
+    Index("events_that_warned", "namespace", postgresql_where=text("kind = 'warned'")),
 )
 table(
     "unfolded",
@@ -109,6 +110,7 @@ table(
         "origins": ARRAY(BigInteger),
     },
     Index("lesson_counts_by_action", "namespace", "signature"),
+    Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
 )
 table(
     "warning_counts",

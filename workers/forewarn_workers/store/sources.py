@@ -13,8 +13,9 @@ async def activity(tx: Transaction, namespace: str) -> dict[str, dict[str, Any]]
         """SELECT source, coalesce(steps, 0) AS steps, coalesce(lessons, 0) AS lessons
            FROM (SELECT source, sum(failures + successes) AS steps FROM action_counts
                  WHERE namespace = :namespace GROUP BY source) a
-           FULL JOIN (SELECT source, count(DISTINCT lesson) AS lessons FROM lesson_counts
-                      WHERE namespace = :namespace GROUP BY source) l USING (source)""",
+           FULL JOIN (SELECT source, count(*) AS lessons
+                      FROM (SELECT DISTINCT lesson, source FROM lesson_counts
+                            WHERE namespace = :namespace) taught GROUP BY source) l USING (source)""",
         namespace=namespace,
     )
     return {source: {"steps": steps, "lessons": lessons} for source, steps, lessons in rows}
