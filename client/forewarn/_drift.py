@@ -36,11 +36,7 @@ class Watch:
         return self._monitoring.on_drift != "log"
 
     def description(self) -> dict[str, Any]:
-        monitoring, text = self._monitoring, self._core.outgoing.text
-        return monitoring.model_dump() | {
-            "overall_goal": text(monitoring.overall_goal),
-            "nudge": monitoring.nudge and text(monitoring.nudge),
-        }
+        return self._monitoring.published(self._core.outgoing.text)
 
     def news(self, steps: "Steps") -> dict[str, Any]:
         """The `drift` and `nudge` of the next review. Each is given once."""

@@ -62,8 +62,6 @@ class Review:
         findings = Findings(self.risk, self.warnings, self.reinforcements)
         lines = [*advice(self.decision), *notes(findings, trial=self.trial)]
         fresh = [(key, line) for key, line in lines if told.get(key, self.step_id) == self.step_id]
-        # Apart from the notes, as it is an instruction and they are data.
-        nudge = self.nudge if self.nudge and len(self.nudge) <= max_chars else ""
-        text, keys = compose(fresh, max_chars - (len(nudge) + 1 if nudge else 0))
+        text, keys = compose(fresh, max_chars, self.nudge)
         told.update(dict.fromkeys(keys, self.step_id))
-        return "\n".join(filter(None, (nudge, text)))
+        return text

@@ -83,11 +83,16 @@ def _warning_line(warning: StepWarning) -> str:
     return line
 
 
-def compose(lines: Iterable[tuple[str, str]], budget: int) -> tuple[str, list[str]]:
+def compose(
+    lines: Iterable[tuple[str, str]], budget: int, nudge: str | None = None
+) -> tuple[str, list[str]]:
     """The text that fits in `budget` characters, and the keys of the lines that it holds."""
+    # Apart from the notes, as it is an instruction and they are data.
+    nudge = nudge if nudge and len(nudge) <= budget else ""
+    budget -= len(nudge) + 1 if nudge else 0
     text, keys = HEADING, []
     for key, line in lines:
         if len(text) + len(line) + 3 <= budget:
             text += f"\n- {line}"
             keys.append(key)
-    return (text if keys else ""), keys
+    return "\n".join(filter(None, (nudge, text if keys else ""))), keys

@@ -56,7 +56,17 @@ def test_conditions(holds, fails):
 
 @pytest.mark.parametrize(
     "written",
-    ["", "amount", "amount >", "amount => 5", "a > lots", "a..b = 1", "a[0] = 1", "a > nan"],
+    [
+        "",
+        "amount",
+        "amount >",
+        "amount => 5",
+        "a > lots",
+        "a..b = 1",
+        "a[0] = 1",
+        "a > nan",
+        "tier = basic and amount > 5",
+    ],
 )
 def test_a_condition_that_cannot_be_read_is_refused(written):
     with pytest.raises(InvalidInput):
@@ -102,6 +112,7 @@ def test_a_file_reads_alike_as_yaml_or_json_from_any_editor(tmp_path, encoding):
         (FILE + "    policy: off\n", "policy is one of"),
         (FILE + "    when: ticket missing\n", "given twice"),
         (FILE + FILE.removeprefix("rules:\n"), "rule 2: the name big is used twice"),
+        (FILE.replace("- amount > 500", ""), "list of conditions"),
         (FILE.replace("amount > 500", "amount: 500"), "list of conditions"),
     ],
 )

@@ -18,6 +18,7 @@ _WRITTEN = re.compile(
     r"(?:\s+(?P<word>exists|missing)|\s*(?P<sign>[=!~<>]+)\s*(?P<value>\S.*))",
     re.DOTALL,
 )
+_JOINED = re.compile(r"\s(?:and|or)\s+[^\s=!~<>]+(?:\s*[=!~<>]|\s+(?:exists|missing)\b)", re.I)
 _ORDERS: dict[str, Callable[[Decimal, Decimal], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -73,6 +74,10 @@ def parse_condition(written: str) -> Condition:
     value = parts["value"] or ""
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         value, number = value[1:-1], None
+    elif _JOINED.search(value):
+        raise InvalidInput(
+            f"{written!r} reads like two conditions; give each by itself, or quote the value"
+        )
     else:
         number = _number(value)
     if test in _ORDERS and number is None:

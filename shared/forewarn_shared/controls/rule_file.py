@@ -30,7 +30,8 @@ def parse_rules(text: str, origin: str) -> list[Rule]:
     """`origin` names the text in errors."""
     document = _document(text, origin)
     if isinstance(document, dict):
-        if (version := document.get("version", RULE_FILE_VERSION)) != RULE_FILE_VERSION:
+        version = document.get("version", RULE_FILE_VERSION)
+        if version not in (RULE_FILE_VERSION, str(RULE_FILE_VERSION)):
             raise InvalidInput(
                 f"{origin} is of version {version!r:.20}; this release reads {RULE_FILE_VERSION}"
             )

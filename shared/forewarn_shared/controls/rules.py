@@ -18,7 +18,7 @@ LONGEST_ADVICE = 400
 RULE_POLICIES: tuple[RulePolicy, ...] = get_args(RulePolicy)
 
 _MOST_CONDITIONS = 10
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_NAME = re.compile(r"\w[\w.-]{0,63}")
 _KEYS = ("name", "tool", "when", "advice", "policy")
 
 
@@ -65,8 +65,9 @@ def rule_from(fields: object) -> Rule:
         raise InvalidInput("a rule needs a name of 1 to 64 letters, digits and _ . -")
     if policy not in RULE_POLICIES:
         raise InvalidInput(f"a rule's policy is one of {', '.join(RULE_POLICIES)}")
-    when = fields.get("when")
-    when = [] if when is None else [when] if isinstance(when, str) else when
+    # An empty `when:` is refused: read as no conditions, it would hit every call of the tool.
+    when = fields.get("when", [])
+    when = [when] if isinstance(when, str) else when
     if not isinstance(when, list | tuple) or not all(isinstance(one, str) for one in when):
         raise InvalidInput('"when" is a list of conditions, each written as in "amount > 500"')
     if len(when) > _MOST_CONDITIONS:

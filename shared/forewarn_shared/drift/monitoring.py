@@ -1,6 +1,7 @@
 """How one agent is watched. It travels with the run, so workers need no drift settings."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,3 +27,10 @@ class Monitoring(BaseModel):
     version: Label = ""
     archetype: Label = ""
     overall_goal: str = ""
+
+    def published(self, clean: Callable[[str], str]) -> dict[str, Any]:
+        """As it goes into a `run_started` event."""
+        return self.model_dump() | {
+            "overall_goal": clean(self.overall_goal),
+            "nudge": self.nudge and clean(self.nudge),
+        }

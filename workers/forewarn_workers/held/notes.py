@@ -37,6 +37,8 @@ class Told(BaseModel):
     published: list[int]
     # The experiment that the run has been enrolled in.
     experiment: str | None = None
+    # How far the run's channel has been read.
+    heard: str | None = None
 
 
 Note = Asked | Told

@@ -28,10 +28,15 @@ class Given(NamedTuple):
     signature: int | None
     stance: Stance
     settings: Settings
+    heard: str | None
 
 
 def answer(
-    run: HeldRun, request: RunReviewRequest, found: ReviewReply, settings: Settings
+    run: HeldRun,
+    request: RunReviewRequest,
+    found: ReviewReply,
+    nudge: str | None,
+    settings: Settings,
 ) -> tuple[RunReviewReply, list[int]]:
     """The reply, and the lines in it that the run need not hear again."""
     reply = RunReviewReply(**dict(found), decision=run.loops.decision, policy=settings.policy)
@@ -52,7 +57,7 @@ def answer(
         for key, line in (*advice(reply.decision), *notes(found.findings, trial=reply.trial))
         if reply.objection or run.told.get(digest(key)) in (None, request.step)
     ]
-    reply.prompt, given = compose(fresh, request.max_chars)
+    reply.prompt, given = compose(fresh, request.max_chars, nudge)
     return reply, [] if reply.objection else [digest(key) for key in given]
 
 
@@ -65,7 +70,7 @@ def consequences(
     keys: Keys, run: HeldRun, request: RunReviewRequest, given: Given
 ) -> list[Command]:
     """What a review publishes, and what it leaves for the step's result and for later reviews."""
-    reply, lines, signature, stance, settings = given
+    reply, lines, signature, stance, settings, heard = given
     warnings, step = reply.findings.warnings, request.step
     lessons, due = [warning.lesson_id for warning in warnings], list(run.loops.due)
     fixed = [] if signature is None else run.fixed(signature)
@@ -89,6 +94,7 @@ def consequences(
         offered=offered(warnings),
         published=published,
         experiment=stance.experiment,
+        heard=heard or run.heard,
     )
     return commands + noting(keys, request, told)
 

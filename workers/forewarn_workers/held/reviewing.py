@@ -24,6 +24,7 @@ from forewarn_shared.settings import Settings, load_settings
 from forewarn_workers.answering import Handler
 from forewarn_workers.held.following import Follower, Followers
 from forewarn_workers.held.notes import Asked
+from forewarn_workers.held.nudges import news_for
 from forewarn_workers.held.replying import Given, answer, consequences, noting
 from forewarn_workers.held.run import HeldRun
 from forewarn_workers.search.following import Indexes
@@ -82,10 +83,11 @@ class RunReviewer:
             await self._send(noting(keys, request, asked))
             run = await follower.current(loops)
             found, signature = await self._look_up(keys.namespace, replica, run, request, settings)
-            reply, lines = answer(run, request, found, settings)
+            news = await news_for(self._redis, keys.run(request.run), run)
+            reply, lines = answer(run, request, found, news.nudge, settings)
             # An answer that nobody waited for has told the run nothing.
             if not late.is_set():
-                given = Given(reply, lines, signature, stance, settings)
+                given = Given(reply, lines, signature, stance, settings, news.heard)
                 await self._send(consequences(keys, run, request, given))
         return reply
 

@@ -41,6 +41,9 @@ class HeldRun:
         self.parent: str | None = None
         self.family: str | None = None
         self.experiment: str | None = None
+        # The agent as which its drift is watched, and how far its channel has been read.
+        self.watched: str | None = None
+        self.heard: str | None = None
         self._offers = Offers()
         self._events: deque[str] = deque(maxlen=LOG_LENGTH)
 
@@ -66,7 +69,7 @@ class HeldRun:
             self.agent, self.family = note.agent or self.agent, note.family or self.family
             self.loops.begin(note)
             return
-        self.experiment = note.experiment or self.experiment
+        self.experiment, self.heard = note.experiment or self.experiment, note.heard or self.heard
         self.told.update(dict.fromkeys(note.lines, note.step))
         if note.signature is not None:
             self._offers.open(note.signature, note.offered, self.history.steps)
@@ -76,6 +79,7 @@ class HeldRun:
         if event.id in self._events:
             return
         self._events.append(event.id)
+        self.watched = event.watched or self.watched
         if isinstance(event, Said):
             self.loops.said(event.kind)
         elif isinstance(event, RunStarted):

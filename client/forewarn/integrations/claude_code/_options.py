@@ -28,6 +28,8 @@ class Options:
     deadline: float
     # Sent along with each review.
     for_run: dict[str, Any]
+    # The drift settings; none while drift is off.
+    drift: dict[str, Any]
 
     @property
     def reviews(self) -> bool:
@@ -51,6 +53,7 @@ def read_options(config: str | None, given: dict[str, str]) -> Options:
     values = _unchecked(config, given)
     if values is None or not _plausible(values):
         values = check(config, given)
+    drift = {name: value for name, value in values.items() if "drift" in name or name == "topology"}
     return Options(
         url=values.get("url"),
         data_dir=Path(values["data_dir"]) if values.get("data_dir") else None,
@@ -58,6 +61,7 @@ def read_options(config: str | None, given: dict[str, str]) -> Options:
         source=values.get("source") or _SOURCE,
         deadline=float(values.get("deadline", _DEADLINE)),
         for_run={name: value for name, value in values.items() if is_run_setting(name)},
+        drift=drift if drift.get("topology") or drift.get("on_drift", "off") != "off" else {},
     )
 
 

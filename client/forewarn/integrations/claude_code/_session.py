@@ -69,11 +69,28 @@ class Session:
         hook, source = self._hook, self._options.source
         if self._redis.exists(self._keys.held(hook.run, source)):
             return []
-        agent = _OUTGOING.label(hook.fields.get("agent_type") or source)
-        return self._publishing("run_started", goal=goal, agent=agent, parent=hook.parent)
+        fields = {"agent": self._agent, "parent": hook.parent, "drift": self._monitoring()}
+        return self._publishing("run_started", goal=goal, **fields)
+
+    @property
+    def _agent(self) -> str:
+        return _OUTGOING.label(self._hook.fields.get("agent_type") or self._options.source)
+
+    def _monitoring(self) -> dict[str, Any] | None:
+        if not self._options.drift:
+            return None
+        # Slow to import, and so only once a run, and only with drift on.
+        from forewarn._drift_topology import load_topology
+        from forewarn_shared.settings import load_settings
+
+        settings = load_settings(None, {}, **self._options.drift)
+        topology = load_topology(settings)
+        monitoring = topology.monitoring(self._agent, settings) if topology else None
+        return monitoring.published(_OUTGOING.text) if monitoring else None
 
     def _publishing(self, kind: str, **fields: Any) -> list[Command]:
         keys, run, source = self._keys, self._hook.run, self._options.source
+        fields["watched"] = self._agent if self._options.drift else None
         event = encode_event(kind, at=time.time(), source=source, run=run, **fields)
         return [
             ("SADD", NAMESPACES, keys.namespace),
