@@ -73,7 +73,13 @@ async def announce(bench, *, later=0, workers=1):
 def pause(run, *, enforced=True, ago=0):
     said = {"action": "pause", "score": 1.0, "reasons": ["Okafor"], "detectors": ["repeat"]}
     return encode_event(
-        "decision", at=time.time() - ago, source="coder", run=run, step="s", enforced=enforced, **said
+        "decision",
+        at=time.time() - ago,
+        source="coder",
+        run=run,
+        step="s",
+        enforced=enforced,
+        **said,
     )
 
 
@@ -157,7 +163,9 @@ async def test_it_gives_up_in_the_end_and_never_shows_the_address(bench, receive
     for hours in range(sending.MOST_ATTEMPTS + 2):
         await announce(bench, later=3700 * hours)
     assert len(receiver.got) == sending.MOST_ATTEMPTS
-    assert await bench.rows("SELECT state, problem FROM announcements") == [("given_up", "HTTP 404")]
+    assert await bench.rows("SELECT state, problem FROM announcements") == [
+        ("given_up", "HTTP 404")
+    ]
     assert "t0ps3cret" not in "".join(capsys.readouterr())
 
 

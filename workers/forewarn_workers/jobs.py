@@ -15,6 +15,7 @@ from arq.typing import WorkerCoroutine
 
 from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import ForewarnError
+from forewarn_shared.keys import Keys
 from forewarn_workers.activity.adding_up import add_up_waiting, expire_activity
 from forewarn_workers.activity.lag import sample_lag
 from forewarn_workers.feed.publishing import stored_position
@@ -79,7 +80,10 @@ async def snapshots(ctx: dict[Any, Any], *_: Any, **__: Any) -> None:
     async with services.database.statements() as tx:
         positions = await namespaces.positions(tx)
     for name, position in positions.items():
-        if await stored_position(services, name) != position:
+        if (stored := await stored_position(services, name)) != position:
+            if stored and stored.epoch == position.epoch and stored < position:
+                # A replica that is behind even the old snapshot can load the new one.
+                await services.redis.xtrim(Keys(name).feed, minid=str(stored), approximate=False)
             await Snapshots(services).write(name)
 
 

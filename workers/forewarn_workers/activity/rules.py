@@ -127,9 +127,9 @@ def summarise(name: str, run: Sequence[Seen]) -> Summary:
         minutes[minute_of(warning.at)].update(("warnings", verdict))
     decisions = [event for event in run if event.kind == "decision"]
     interruptions = [event for event in decisions if event.enforced]
-    for name, found in ("loops", decisions), ("loops_stopped", interruptions):
+    for count, found in ("loops", decisions), ("loops_stopped", interruptions):
         if found:
-            minutes[minute_of(found[0].at)][name] += 1
+            minutes[minute_of(found[0].at)][count] += 1
     start = next((event for event in run if event.kind == "run_started"), run[0])
     enrolled = next((event for event in run if event.kind == "enrolled"), start)
     return Summary(
