@@ -162,7 +162,7 @@ async def test_a_letter_of_a_newer_release_is_left_alone(bench):
 async def test_erasure_reaches_every_kind_of_letter_and_no_other(bench, faulty_parser):
     huge = json.dumps({"output": "x" * 3 * MAX_EVENT_BYTES, "subject": "kestrel"})
     theirs = [step("make", source="odd", subject="kestrel"), old(400, subject="kestrel"), huge]
-    await bench.apply([old(subject="kestrel"), b"junk"])
+    await bench.apply([old(subject="kestrel"), b"[]"])
     bench.configure(retention_days=90)
     await replay_all(bench)
     await erase(bench.services, "default", Target(subject="kestrel"), "test")
@@ -172,6 +172,6 @@ async def test_erasure_reaches_every_kind_of_letter_and_no_other(bench, faulty_p
     await bench.apply(theirs)
     receipt = await erase(bench.services, "default", Target(subject="kestrel"), "test")
     assert receipt["dead_letters"] == 3
-    # The letter's own version is 1 too.
-    await erase(bench.services, "default", Target(subject="1", runs={"4"}), "test")
-    assert [one.event for one in await kept(bench)] == [b"junk"]
+    # The letter's own version is 1 too, and its size 2.
+    await erase(bench.services, "default", Target(subject="1", runs={"2"}), "test")
+    assert [one.event for one in await kept(bench)] == [b"[]"]
