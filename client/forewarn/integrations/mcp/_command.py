@@ -88,7 +88,7 @@ async def _serve(guard: Guard, arguments: argparse.Namespace) -> None:
     )
     async with guard:
         if arguments.http:
-            with listen(arguments.host, arguments.port) as listener:
+            with listen(arguments.host, arguments.port, arguments.allow_host) as listener:
                 await serve_http(server, listener, arguments.host, arguments.allow_host)
         else:
             await server.run_stdio_async()

@@ -19,7 +19,19 @@ def url_of(host: str, port: int) -> str:
     return f"http://{_bracketed(host)}:{port}/mcp"
 
 
-def listen(host: str, port: int) -> socket.socket:
+def check_exposure(host: str, names: Sequence[str]) -> None:
+    """An empty host, as from a variable that is not set, would mean every interface."""
+    if not host:
+        raise ForewarnError("--host is empty; leave it out to listen on this machine only")
+    if host not in _LOOPBACK and not names:
+        raise ForewarnError(
+            f"there is no authentication, so anyone who can reach {host} could use the memory; "
+            "put a proxy in front, and give its name with --allow-host"
+        )
+
+
+def listen(host: str, port: int, names: Sequence[str]) -> socket.socket:
+    check_exposure(host, names)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
