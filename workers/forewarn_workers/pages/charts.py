@@ -42,7 +42,7 @@ def line_chart(title: str, labels: Sequence[str], series: Sequence[Series]) -> M
     top = _ceiling(max((value or 0 for one in series for value in one.values), default=0) or 1)
     lines = [
         Markup('<polyline class="{}{}" points="{}"/>').format(
-            one.tone, " dashed" if one.dashed else " dot" if len(points) == 1 else "", path
+            one.tone, " dot" if len(points) == 1 else " dashed" if one.dashed else "", path
         )
         for one in series
         for points in _stretches(one.values, top)

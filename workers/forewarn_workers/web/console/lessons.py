@@ -1,5 +1,7 @@
 """Lessons: finding them, reading one in full, and ruling on it."""
 
+from collections import defaultdict
+
 from fastapi import Response
 from starlette.exceptions import HTTPException
 
@@ -21,6 +23,7 @@ _SHOWN = {
     "retired": "Ever retired",
 }
 _ORDERS = {"": "Most frequent", "latest": "Latest"}
+_WORDING = "kind", "state", "trigger", "feedback", "outcome", "fix"
 _RULINGS = {
     "pin": "Pinned. It warns firmly, however often its action works.",
     "retire": "Retired. It comes back if the failure does.",
@@ -47,9 +50,14 @@ async def lesson_list(visit: Visiting) -> Response:
         # Phrasings that are merged make one row.
         found = {known[pair].id: known[pair] for pair in page if pair in known}
         rows = await summarise(tx, namespace, list(found.values()), visit.settings)
+    # Lessons that differ only in masked values read alike, and share a line.
+    alike = defaultdict(list)
+    for row in rows:
+        alike[tuple(row[name] for name in _WORDING)].append(row)
+    lines = list(alike.values())
     if not order:
-        rows.sort(key=lambda row: -row["frequency"])
-    return visit.page("lessons", rows=rows, more=len(ranked) > PAGE, shown=_SHOWN, orders=_ORDERS)
+        lines.sort(key=lambda line: -sum(row["frequency"] for row in line))
+    return visit.page("lessons", lines=lines, more=len(ranked) > PAGE, shown=_SHOWN, orders=_ORDERS)
 
 
 @router.get("/lessons/{lesson_id}")

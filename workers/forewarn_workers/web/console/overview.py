@@ -6,6 +6,7 @@ from fastapi import Response
 
 from forewarn_shared.confidence import DAY
 from forewarn_workers.activity.overview import overview
+from forewarn_workers.governance import quarantine
 from forewarn_workers.memory.describing import list_incidents
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
 
@@ -21,6 +22,9 @@ async def overview_page(visit: Visiting) -> Response:
     seen = await overview(visit.caller.services, visit.name, seconds=seconds)
     async with visit.reading() as (tx, namespace):
         incidents = await list_incidents(tx, namespace, time.time(), _INCIDENTS)
+        waiting = len(await quarantine.waiting(tx, namespace, visit.settings))
     one_day = len({bucket.start // DAY for bucket in seen.buckets}) == 1
     form = "%b %d" if seen.width >= DAY else "%H:%M" if one_day else "%b %d %H:%M"
-    return visit.page("overview", seen=seen, incidents=incidents, spans=_SPANS, time_form=form)
+    return visit.page(
+        "overview", seen=seen, incidents=incidents, waiting=waiting, spans=_SPANS, time_form=form
+    )
