@@ -13,8 +13,8 @@ import forewarn.integrations
 from forewarn._facts import Facts, SyncFacts
 
 # Users make these. The other classes are handed to them, so their constructors are private.
-_CONSTRUCTED = ("Guard", "SyncGuard", "Monitor", "Signal")
-_CONSTRUCTED += ("ForewarnCallbackHandler", "ForewarnCapability", "ForewarnMiddleware")
+_CONSTRUCTED = {"Guard", "SyncGuard", "Monitor", "Signal"}
+_CONSTRUCTED |= {"ForewarnCallbackHandler", "ForewarnCapability", "ForewarnMiddleware"}
 # Where a class's own attributes are not the promise.
 _ATTRIBUTES = {
     "ObservedStep": "tool args ok output at agent caller tokens cost progress",

@@ -136,3 +136,10 @@ def test_neither_standard_input_nor_the_other_output_is_overwritten(tmp_path):
         assert "would overwrite" in forewarn("replay", "-", "--html", trace, stdin=given).stderr
     result = forewarn("replay", trace, "--html", "a", "--verdicts", "./a", cwd=tmp_path)
     assert "--html would overwrite the file of --verdicts" in result.stderr
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs a device that is full")
+def test_a_full_disk_at_the_end_is_an_error_but_the_summary_is_printed(stack):
+    result = forewarn("replay", SAMPLE, "--url", stack.settings.url, "--html", "/dev/full")
+    assert (result.returncode, result.stdout[:16]) == (2, "Replayed 14 runs")
+    assert result.stderr == "forewarn: cannot write /dev/full: No space left on device\n"

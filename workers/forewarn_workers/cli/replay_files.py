@@ -45,6 +45,8 @@ def line_writer(path: Path | None) -> Iterator[Callable[[Iterable[object]], None
         yield lambda _: None
         return
 
+    file: TextIO | None = None
+
     def write(rows: Iterable[object]) -> None:
         nonlocal file
         with writing(path):
@@ -52,7 +54,6 @@ def line_writer(path: Path | None) -> Iterator[Callable[[Iterable[object]], None
             file = file or path.open("w", encoding="utf-8")
             file.writelines(json.dumps(row) + "\n" for row in rows)
 
-    file: TextIO | None = None
     try:
         yield write
     finally:
