@@ -206,6 +206,9 @@ def upgrade() -> None:
     )
     op.create_index("events_by_run", "events", ["namespace", "run", "at"])
     op.create_index("events_by_time", "events", ["at"])
+    op.create_index(
+        "events_that_warned", "events", ["namespace"], postgresql_where=sa.text("kind = 'warned'")
+    )
     op.create_table(
         "fact_outcomes",
         sa.Column("namespace", sa.Text(), nullable=False),
@@ -330,6 +333,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("namespace", "lesson", "source", "period"),
     )
     op.create_index("lesson_counts_by_action", "lesson_counts", ["namespace", "signature"])
+    op.create_index(
+        "lesson_counts_tripped",
+        "lesson_counts",
+        ["namespace"],
+        postgresql_where=sa.text("tripwire <> ''"),
+    )
     op.create_table(
         "lesson_rulings",
         sa.Column("namespace", sa.Text(), nullable=False),
