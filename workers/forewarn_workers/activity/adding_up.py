@@ -10,7 +10,14 @@ from collections import defaultdict
 
 from forewarn_shared.confidence import DAY
 from forewarn_shared.requests import SCRATCH_PREFIX
-from forewarn_workers.activity.rules import minute_of, summarise, summarise_loose, total
+from forewarn_workers.activity.rules import (
+    Seen,
+    Summary,
+    minute_of,
+    summarise,
+    summarise_loose,
+    total,
+)
 from forewarn_workers.activity.shapes import Counts
 from forewarn_workers.services import Services
 from forewarn_workers.store import activity, arrivals, namespaces, run_summaries
@@ -74,10 +81,7 @@ async def _add_up(
             await arrivals.add(tx, name, unit, due)
             units.remove(unit)
             del old[unit]
-    new = {
-        unit: summarise(unit.run, events) if unit.run else summarise_loose(events)
-        for unit, events in (await run_summaries.seen(tx, name, units)).items()
-    }
+    new = await asyncio.to_thread(_summaries, await run_summaries.seen(tx, name, units))
     parts = defaultdict(list)
     for sign, summaries in (-1, old), (1, new):
         for summary in summaries.values():
@@ -86,6 +90,13 @@ async def _add_up(
     changes = {minute: total(part) for minute, part in parts.items() if minute >= first_kept}
     await activity.add(tx, name, {minute: one for minute, one in changes.items() if any(one)})
     await run_summaries.replace(tx, name, old, new, now)
+
+
+def _summaries(seen: dict[Unit, list[Seen]]) -> dict[Unit, Summary]:
+    return {
+        unit: summarise(unit.run, events) if unit.run else summarise_loose(events)
+        for unit, events in seen.items()
+    }
 
 
 async def expire_activity(services: Services, name: str) -> None:

@@ -1,5 +1,6 @@
 """One row for each run, worked out from its events. No row holds any of a run's text."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -72,6 +73,11 @@ async def seen(tx: Transaction, namespace: str, units: Collection[Unit]) -> dict
         namespace=namespace,
         **_named(units),
     )
+    # On a thread, so that a long run holds up none of the worker's other roles.
+    return await asyncio.to_thread(_by_unit, rows)
+
+
+def _by_unit(rows: Sequence[Any]) -> dict[Unit, list[Seen]]:
     found = defaultdict(list)
     for row in rows:
         found[Unit(row[0], row[1])].append(_as_seen(row))
