@@ -57,6 +57,7 @@ def _hold_out(options: argparse.Namespace, settings: Settings) -> None:
     if options.json:
         print_json({"share": share})
     elif share:
-        print(f"{100 * share:g}% of runs are now held out: they get no warnings and no blocks.")
+        print(f"{100 * share:g}% of runs are now held out.")
+        print("They get no warnings, and nothing stops them: not even a rule that blocks.")
     else:
         print("No runs are held out any more. Those so far can still be compared.")
