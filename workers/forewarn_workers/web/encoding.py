@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from forewarn._drift import watch_for
 from forewarn._outgoing import Outgoing
 from forewarn_shared.events import encode_event, new_id
 from forewarn_workers.web import shapes
@@ -28,6 +29,8 @@ def encode(
 ) -> Encoded:
     """`index` is its place in the request, and `reviewed` what its review had warned of."""
     run = event.run_id and caller.run(event.run_id)
+    # By source: only the event that starts a run names its agent.
+    watch = watch_for(caller.core, caller.key.source) if run else None
     data = encode_event(
         event.kind,
         id=new_id() if event.id is None else caller.own_id("event", event.id),
@@ -36,6 +39,8 @@ def encode(
         source=caller.key.source,
         run=run,
         subject=event.subject,
+        watched=watch and watch.agent,
+        drift=watch.description() if watch and isinstance(event, shapes.RunStarted) else None,
         **_content(caller, event),
         **(reviewed or {}),
     )

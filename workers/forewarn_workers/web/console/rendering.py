@@ -36,7 +36,8 @@ def _ago(when: float | str | datetime) -> str | None:
     age = time.time() - (when.timestamp() if isinstance(when, datetime) else when)
     if not -60 < age < 7 * 86_400:
         return None
-    return next((f"{age // size:.0f} {unit} ago" for unit, size in _UNITS if age >= size), "now")
+    fitting = (f"{age // size:.0f} {unit} ago" for unit, size in _UNITS if age >= size)
+    return next(fitting, "just now")
 
 
 def _call_text(step: Mapping[str, Any]) -> str:
