@@ -64,7 +64,7 @@ class BaseRun:
         self._core = core
         watch = watch_for(core, agent)
         goal = goal or (watch.goal if watch else "")
-        self._steps = Steps(
+        self._steps: Steps = Steps(
             core,
             self.run_id,
             agent,

@@ -19,7 +19,7 @@ async def news_for(redis: Redis, channel: str, run: HeldRun) -> News:
     if run.watched is None:
         return News()
     entries = await redis.xrange(channel, f"({run.heard}" if run.heard else "-")
-    nudges = []
+    nudges: list[tuple[bool, int, str]] = []
     for _, fields in entries:
         with contextlib.suppress(ValueError, LookupError, TypeError):
             message = json.loads(fields[b"message"])

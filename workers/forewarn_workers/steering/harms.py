@@ -10,7 +10,7 @@ import time
 from forewarn_shared.cleaning import clean_text
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.event_schema import Recorded, Step, load_event
-from forewarn_shared.events import EVENT_VERSION, new_id
+from forewarn_shared.events import new_id
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.memory import HARMFUL, OPERATOR
 from forewarn_shared.redaction import redact_text
@@ -48,7 +48,7 @@ async def mark_harmful(lease: Lease, run: str, step: str, reason: str, actor: st
     mark = Recorded(
         **done.model_dump(include={"at", "run", "step", "subject", "index", "context"}),
         **done.model_dump(include={"tool", "args", "action"}),
-        v=EVENT_VERSION,
+        v=done.v,
         id=new_id(),
         kind="recorded",
         source=OPERATOR,
