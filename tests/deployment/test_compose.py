@@ -58,6 +58,7 @@ async def test_one_agents_failure_warns_the_others_and_is_counted_once(project, 
         timeout=60,
     )
     assert NO_GIT in reply.json()["prompt"]
+    assert status(project.ports["web"], "/console/sign-in") == 200
 
     for container in project.workers:
         seen = fleet(container)
@@ -75,6 +76,11 @@ async def test_prometheus_accepts_every_metric(project):
         names = {key[0] for key in samples(text) if not key[0].startswith("process_")}
         assert names == {metric.name for metric in metrics}
         tool("promtool", "check", "metrics", input=text)
+
+
+def test_doctor_finds_nothing_to_mend(project):
+    result = project.containers["web"][0].run("forewarn", "doctor")
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_redis_keeps_and_guards_its_data(project):

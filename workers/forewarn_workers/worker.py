@@ -6,7 +6,7 @@ import functools
 import gc
 import signal
 import socket
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 
 import structlog
 
@@ -22,25 +22,18 @@ from forewarn_workers.memory.folding import fold_waiting
 from forewarn_workers.memory.requests import handlers
 from forewarn_workers.monitoring.counting import counting_reviews
 from forewarn_workers.presence import Presence
+from forewarn_workers.rounds import ENDLESS, UNWATCHED, Round, keep_going
 from forewarn_workers.services import Services, is_outage, opened, prepare
 from forewarn_workers.store import (
     api_keys,  # noqa: F401  Every worker must know every table.
     queues,
     sessions,
 )
-from forewarn_workers.store.database import describe
 
 log = structlog.get_logger()
 
-# One round of a loop. It returns within about a second when there is nothing to do.
-Round = Callable[[], Awaitable[None]]
-
 _GRACE = 10.0
-_LONGEST_BACKOFF = 2.0
-# One round of these lasts for as long as all is well, so it says nothing about readiness.
-_ENDLESS = {"jobs", "web"}
-# A worker is doing its work without these: somebody's webhook may be away for days.
-_UNWATCHED = {"activity", "lag", "webhook"}
+_TRY_AGAIN_AFTER = 2.0
 
 
 def serve(
@@ -88,7 +81,7 @@ async def _wait_for_servers(services: Services) -> None:
             services.readiness.failed("worker", str(error))
             if said != str(error):
                 log.warning("waiting_for_servers", reason=(said := str(error)))
-        await asyncio.sleep(_LONGEST_BACKOFF)
+        await asyncio.sleep(_TRY_AGAIN_AFTER)
 
 
 async def run_worker(
@@ -106,13 +99,13 @@ async def run_worker(
         from forewarn_workers.web.server import Web
 
         rounds["web"] = Web(services, listener).serve
-    if rounds.keys() & _ENDLESS:
+    if rounds.keys() & ENDLESS:
         rounds["servers"] = functools.partial(_check_servers, services)
     rounds["tick"] = functools.partial(_tick, services)
     rounds["presence"] = Presence(services, roles).announce
-    services.readiness.expect(rounds.keys() - _ENDLESS - _UNWATCHED)
+    services.readiness.expect(rounds.keys() - ENDLESS - UNWATCHED)
     services.readiness.failures.update(dict.fromkeys(rounds, 0))
-    loops = [asyncio.create_task(_keep_going(services, *one)) for one in rounds.items()]
+    loops = [asyncio.create_task(keep_going(services, *one)) for one in rounds.items()]
     on_ready()
     log.info("worker_ready", roles=",".join(roles))
     try:
@@ -206,32 +199,3 @@ async def _check_servers(services: Services) -> None:
 async def _tick(services: Services) -> None:
     services.readiness.tick()
     await services.pause(1)
-
-
-async def _keep_going(services: Services, name: str, one_round: Round) -> None:
-    failures, task = 0, asyncio.current_task()
-    assert task is not None
-    while not services.stopping.is_set():
-        try:
-            await one_round()
-        except (Exception, asyncio.CancelledError) as error:
-            # A cancellation that was not meant for this task must not end it unnoticed.
-            if task.cancelling():
-                raise
-            if not is_outage(error):
-                log.exception("loop_failed", loop=name)
-            elif not failures:
-                log.warning("out_of_contact", loop=name, reason=describe(error))
-            if name in _ENDLESS:
-                services.readiness.stumbled(name, describe(error))
-            elif name not in _UNWATCHED:
-                services.readiness.failed(name, describe(error))
-            services.readiness.failures[name] += 1
-            failures += 1
-            await services.pause(min(_LONGEST_BACKOFF, 0.05 * 2 ** min(failures, 10)))
-        else:
-            if name not in _ENDLESS and name not in _UNWATCHED:
-                services.readiness.worked(name)
-            if failures:
-                log.info("recovered", loop=name)
-            failures = 0

@@ -12,7 +12,7 @@ from forewarn_shared.keys import HEAD_LIFE_MS, Keys
 from forewarn_shared.requests import SCRATCH_PREFIX
 from forewarn_workers.ingest.losses import losses
 from forewarn_workers.monitoring.exposition import Readings
-from forewarn_workers.monitoring.lag import events_to_ingest, known_to_redis, oldest_event_age
+from forewarn_workers.monitoring.lag import backlogs, known_to_redis, oldest_event_age
 from forewarn_workers.monitoring.metrics import COUNTED, FLEET, SIZES, Metric
 from forewarn_workers.monitoring.sizes import Sizes
 from forewarn_workers.presence import living
@@ -47,17 +47,18 @@ class Fleet:
             workers = await living(redis)
             for role in ROLES:
                 readings.add({"workers": sum(role in one.roles for one in workers)}, role)
-            for name in _lasting(await known_to_redis(redis) | stored.keys()):
+            names = _lasting(await known_to_redis(redis) | stored.keys())
+            for name, behind in (await backlogs(redis, names)).items():
                 # Having many namespaces is not an outage.
                 limit.reschedule(asyncio.get_running_loop().time() + _TIMEOUT)
                 try:
-                    readings.add(await self._of(Keys(name), served=name in stored), name)
+                    readings.add(await self._of(Keys(name), behind, served=name in stored), name)
                 except (ResponseError, ValueError) as error:
                     # A client can spoil its own namespace's keys, but must not blind the rest.
                     log.warning("metrics_unreadable", namespace=name, reason=str(error))
         return readings
 
-    async def _of(self, keys: Keys, *, served: bool) -> dict[str, float]:
+    async def _of(self, keys: Keys, behind: int, *, served: bool) -> dict[str, float]:
         redis = self._services.redis
         pipeline = redis.pipeline(transaction=False)
         pipeline.hgetall(keys.counters)
@@ -68,7 +69,6 @@ class Fleet:
         counters, sizes, waiting, dead, head_life = await pipeline.execute()
         values = _numbers(counters, COUNTED) | (_numbers(sizes, SIZES) if sizes else {})
         average = values["review_confidence_total"] / max(1, values["reviews_total"])
-        behind = await events_to_ingest(redis, keys.events)
         if served:
             values["heartbeat_age_seconds"] = (HEAD_LIFE_MS - max(0, head_life)) / 1000
         return {

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from redis.asyncio import Redis
@@ -32,14 +33,24 @@ async def events_to_ingest(redis: Redis, stream: str) -> int:
     return await backlog(redis, stream) if await redis.type(stream) == b"stream" else 0
 
 
+async def backlogs(redis: Redis, names: Sequence[str]) -> dict[str, int]:
+    # Most streams are empty, and one round trip finds those.
+    pipeline = redis.pipeline(transaction=False)
+    for name in names:
+        pipeline.xlen(Keys(name).events)
+    lengths = await pipeline.execute(raise_on_error=False)
+    return {
+        name: await events_to_ingest(redis, Keys(name).events) if length else 0
+        for name, length in zip(names, lengths, strict=True)
+    }
+
+
 async def lag_by_namespace(services: Services) -> dict[str, Lag]:
     redis = services.redis
     async with services.database.statements() as tx:
         stored = await queues.waiting(tx)
-    return {
-        name: Lag(await events_to_ingest(redis, Keys(name).events), *stored.get(name, (0, 0)))
-        for name in sorted(await known_to_redis(redis) | stored.keys())
-    }
+    behind = await backlogs(redis, sorted(await known_to_redis(redis) | stored.keys()))
+    return {name: Lag(events, *stored.get(name, (0, 0))) for name, events in behind.items()}
 
 
 async def oldest_event_age(redis: Redis, stream: str) -> float:
