@@ -18,6 +18,7 @@ from forewarn_workers.ingest.streams import GROUP, join_group
 from forewarn_workers.memory.prune import prune
 from forewarn_workers.monitoring.counting import counting_reviews
 from forewarn_workers.monitoring.fleet import Fleet
+from forewarn_workers.monitoring.lag import oldest_event_age
 from forewarn_workers.monitoring.metrics import COUNTED
 from forewarn_workers.services import connect
 from support import CLONE, eventually, python, recorded, step, teach
@@ -151,6 +152,13 @@ async def test_lag_follows_an_event_through_each_queue(bench):
     assert await lag() == (0, False, 1)
     seen = await scrape(bench.services)
     assert seen["dead_letters"] == seen["events_dead_lettered_total"] == 1
+
+
+async def test_nothing_waits_behind_the_largest_id(bench):
+    stream, largest = Keys("default").events, f"{2**64 - 1}-{2**64 - 1}"
+    await bench.redis.xadd(stream, {EVENT_FIELD: step("make")}, id=largest)
+    await bench.redis.xgroup_create(stream, GROUP, largest)
+    assert await oldest_event_age(bench.redis, stream) == 0
 
 
 async def test_a_feed_is_stale_without_a_heartbeat(bench, live, guard):

@@ -62,7 +62,10 @@ async def oldest_event_age(redis: Redis, stream: str) -> float:
         for group in groups:
             if group["name"] == GROUP.encode():
                 start = (oldest_held or b"(" + group["last-delivered-id"]).decode()
-    if not (entries := await redis.xrange(stream, start, count=1)):
+    entries = []
+    with contextlib.suppress(ResponseError):  # Nothing can follow the largest id.
+        entries = await redis.xrange(stream, start, count=1)
+    if not entries:
         return 0.0
     seconds, microseconds = await redis.time()
     added_ms, _ = Position.parse(entries[0][0])
