@@ -107,7 +107,7 @@ def test_a_missing_program_warns_its_other_uses(one_run: bool) -> None:
 
 def test_installing_a_missing_program_ends_the_warning() -> None:
     call = shell("git log")
-    fleet = Fleet([(call, NO_GIT)], [(call, NO_GIT)])
+    fleet = Fleet([(call, NO_GIT)], [(call, NO_GIT)], [(shell("git log -p"), "fatal: bad object")])
     install = shell("apt-get install -y git"), None
     assert fleet.review(call).warnings
     assert not fleet.review(call, install).warnings

@@ -94,10 +94,12 @@ def _learned(
     ]
     ranked.sort(key=lambda row: (row[1].expected, -row[0]))
     said: set[str] = set()
+    installed = {one.lesson.id for _, one in ranked if one.absent and is_repaired(one, evidence)}
     for relevance, citation in ranked:
-        if citation.absent and is_repaired(citation, evidence):
-            continue  # The run has installed it since.
-        bears = citation.exact or relevance >= _LEAST_RELEVANCE
+        if citation.lesson.id in installed:
+            continue
+        # The risk is then that of the missing program, and says nothing of other calls' errors.
+        bears = citation.exact or (relevance >= _LEAST_RELEVANCE and not installed)
         if not ((bears and risk >= settings.warn_risk) or must_warn(citation, evidence)):
             continue
         # The call's own lessons are always listed: they may be the ones firm enough to block.
