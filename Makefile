@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench chaos demo test lint test-installs
+.PHONY: bench chaos demo surface test lint test-installs
 
 demo: .venv/.with-local
 	@$(BIN)/forewarn demo
@@ -25,6 +25,10 @@ bench: .venv/.with-local .venv-peer/.installed
 
 chaos: .venv/.with-local
 	PYTHONPATH=ops $(BIN)/python -m chaos $(ARGS)
+
+# Records the public surface, which a test then holds.
+surface: .venv/.with-dev
+	PYTHONPATH=ops $(BIN)/python -m surface $(ARGS)
 
 # Installs the package in the ways that users do, each into a fresh environment.
 test-installs: .venv/.with-dev
