@@ -12,7 +12,7 @@ from redis import Redis
 from redis.exceptions import NoPermissionError
 
 from faults.test_debian_servers import REDIS, start_redis
-from forewarn import Guard
+from forewarn import Guard, GuardrailTriggered
 from forewarn_shared.events import EVENT_FIELD
 from forewarn_shared.keys import NAMESPACES, Keys, doorbell
 from forewarn_shared.settings import Settings
@@ -115,6 +115,7 @@ async def test_the_hook_can_too(server, url, namespace, monkeypatch):
     for name, value in {"URL": url, "NAMESPACE": namespace, "DEADLINE": "30"}.items():
         monkeypatch.setenv(f"FOREWARN_{name}", value)
     first, second = Session(), Session()
+    assert first.send("SessionStart") == {}
     first.send("UserPromptSubmit", prompt="Fetch the code")
     first.propose()
     first.fail()
@@ -133,6 +134,18 @@ async def test_workers_and_operators_can_do_theirs(server, url, namespace, raw):
         assert result.returncode == 0, result.stderr
     assert server.operate("doctor").returncode == 0
     assert server.refusals() == {"config|get"}
+
+
+@pytest.mark.parametrize("cache", [True, False])
+async def test_an_operators_controls_reach_it(server, url, namespace, cache):
+    async with Guard(url, namespace, cache=cache, **PATIENT) as guard:
+        await teach(guard)
+        rule = "rules add no-refund --tool refund --advice Ask --policy block"
+        assert server.operate(*rule.split(), "--namespace", namespace).returncode == 0
+        assert await guard.settle()
+        with pytest.raises(GuardrailTriggered):
+            await guard.before_step(tool="refund", args={})
+    assert server.refusals() == set()
 
 
 def attempts(key):
@@ -166,7 +179,7 @@ async def test_it_cannot_touch_another_namespace(server, raw, neighbour):
 def test_it_cannot_write_its_feed_or_read_what_others_have_sent(raw, namespace):
     keys = Keys(namespace)
     for key in keys.feed, keys.head, keys.snapshot:
-        assert allowed(raw, attempts(key)) == {"GET", "XREAD", "PTTL"}
+        assert allowed(raw, attempts(key)) == {"GET", "XREAD", "PTTL", "EXISTS"}
     assert allowed(raw, attempts(keys.events)) == {"XADD"}
     assert allowed(raw, attempts(keys.dead_letters)) == set()
     assert allowed(raw, attempts(keys.request("a"))) == {"SET"}

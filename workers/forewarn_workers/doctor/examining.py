@@ -113,7 +113,8 @@ async def _redis(services: Services, probe: _Probe) -> None:
     await redis.eval(_A_SCRIPT, 0)  # type: ignore[misc]
     reports = await presence.living(redis)
     probe.add(*fleet_rules.workers(reports), *filter(None, [fleet_rules.model_in_use(reports)]))
-    names, queued = await announced(redis), {}
+    names = await announced(redis)
+    queued: dict[str, fleet_rules.Queued] = {}
     now, _ = await redis.time()
     for start in range(0, len(names), _NAMESPACES_AT_ONCE):
         some = names[start : start + _NAMESPACES_AT_ONCE]
