@@ -10,7 +10,6 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9473"
     spec:
-      # A Service named forewarn-... would add FOREWARN_* variables, which are unknown settings.
       enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:

@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,8 @@ Whole = Annotated[int, Field(gt=0)]
 NAMESPACE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 _PREFIX = "FOREWARN_"
 _FILE_VARIABLE = "FOREWARN_CONFIG"
+# Kubernetes gives every pod such variables for a Service whose name starts like ours.
+_SERVICE_LINK = re.compile(r"_SERVICE_(?:HOST|PORT)|_PORT_\d+_(?:TCP|UDP)")
 
 
 class Settings(LoopSettings):
@@ -105,7 +108,7 @@ class Settings(LoopSettings):
     batch_size: Whole = 500
     reclaim_after: Positive = 15.0
     database_timeout: Positive = 300.0
-    feed_counts_per_second: Whole = 10_000
+    feed_counts_per_second: Whole = 25_000
     prune_stale_days: Positive = 60
     prune_min_frequency: Whole = 2
     retention_days: Annotated[int, Field(ge=8)] = 30
@@ -139,6 +142,8 @@ def load_settings(
     labels = {key: f"{origins.get(key, key)} in {path}" for key in values}
     for name, value in environ.items():
         if name.startswith(_PREFIX) and name != _FILE_VARIABLE and value != "":
+            if _SERVICE_LINK.search(name) or value.startswith(("tcp://", "udp://")):
+                continue
             key = name.removeprefix(_PREFIX).lower()
             values[key], labels[key] = value, name
     for key, value in given.items():

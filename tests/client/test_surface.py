@@ -68,6 +68,17 @@ def test_a_bad_setting_is_named(variables, message):
         load_settings(None, variables)
 
 
+def test_the_variables_of_a_kubernetes_service_are_no_settings():
+    variables = {
+        "FOREWARN_SERVICE_HOST": "10.0.0.1",
+        "FOREWARN_WEB_SERVICE_PORT_HTTP": "80",
+        "FOREWARN_PORT": "tcp://10.0.0.1:80",
+        "FOREWARN_HTTP_PORT": "tcp://10.0.0.2:80",
+        "FOREWARN_PORT_80_TCP_ADDR": "10.0.0.1",
+    }
+    assert load_settings(None, variables) == Settings()
+
+
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "settings.md").read_text()
     tables = page.partition("## Tuning")[0]

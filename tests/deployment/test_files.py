@@ -99,8 +99,6 @@ def test_each_service_and_trigger_leads_somewhere(manifests):
         [pod] = [one for one in pods if selector.items() <= one["metadata"]["labels"].items()]
         assert port["targetPort"] in [one["name"] for one in pod["spec"]["containers"][0]["ports"]]
         addresses.add(f"http://{name}.{service['metadata']['namespace']}.svc:{port['port']}/lag")
-        # The variable that Kubernetes gives every pod must not be taken for a setting.
-        load_settings(None, {f"{name.upper().replace('-', '_')}_SERVICE_HOST": "x"})
     [scaled] = of_kind(manifests, "ScaledObject").values()
     assert {one["metadata"]["url"] for one in scaled["spec"]["triggers"]} <= addresses
     assert (
