@@ -60,6 +60,10 @@ class Facts:
         """Accepts or rejects a write that a conflict or a tripwire holds, and returns it."""
         return await self._calls.resolve(fact_id, winner)
 
+    async def release_quarantine(self, fact_id: str) -> Fact:
+        """Accepts a write that a tripwire held."""
+        return await self._calls.resolve(fact_id, "new")
+
     async def audit(
         self,
         *,
@@ -124,6 +128,9 @@ class SyncFacts:
 
     def resolve_conflict(self, fact_id: str, *, winner: Literal["new", "old"]) -> Fact:
         return finish(self._calls.resolve(fact_id, winner))
+
+    def release_quarantine(self, fact_id: str) -> Fact:
+        return finish(self._calls.resolve(fact_id, "new"))
 
     def audit(
         self,

@@ -108,7 +108,7 @@ def test_an_injected_instruction_is_held_until_somebody_releases_it(facts, where
     entry = facts.audit(key=held.key)[0]
     assert (entry["action"], entry["details"]["rule"]) == ("quarantine", held.reason)
     assert "customer" not in json.dumps(entry["details"])
-    assert facts.resolve_conflict(held.id, winner="new").status == "alive"
+    assert facts.release_quarantine(held.id).status == "alive"
     assert facts.source_trust("ada") == 0.5
 
 
