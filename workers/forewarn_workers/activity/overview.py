@@ -54,7 +54,7 @@ async def overview(services: Services, name: str, *, seconds: float | None = Non
         width=width,
         totals=total(list(counts.values())),
         open_incidents=sum(now < closed for _, closed in incidents),
-        lag=(await waiting_events(services, [name]))[name],
+        lag=(await waiting_events(services)).get(name, 0),
         last_active=span and span[1] * MINUTE,
         complete=complete,
     )

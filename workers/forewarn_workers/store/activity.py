@@ -79,10 +79,6 @@ async def add_lag(tx: Transaction, minute: int, waiting: Mapping[str, int]) -> N
     )
 
 
-async def unfolded(tx: Transaction) -> dict[str, int]:
-    return dict(map(tuple, await tx.rows("SELECT namespace, count(*) FROM unfolded GROUP BY 1")))
-
-
 async def delete_before(tx: Transaction, namespace: str, minute: int) -> None:
     for name in "activity", "lag_samples":
         await tx.run(
