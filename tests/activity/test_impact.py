@@ -61,7 +61,6 @@ async def test_a_fleet_with_a_known_effect(stack, options, operator, monkeypatch
         assert effect["low"] < true < effect["high"]
         assert effect["finding"] == ("better" if listens else "unclear")
     words = operator("impact", text=True)
-    print(words)
     assert words.startswith("Guarded runs succeed more often" if listens else "No effect is shown")
 
 

@@ -89,21 +89,21 @@ def outage(at):
 
 
 async def test_each_kind_is_announced_once_whatever_the_workers_do(bench, receiver):
-    await bench.apply([*outage(time.time() - 5), pause("r1"), recorded("deploy", INJECTED)])
+    began = time.time() - 5
+    await bench.apply([*outage(began), pause("r1"), recorded("deploy", INJECTED)])
     async with leased(bench.services, "default") as lease:
         caller = Caller(source="ada", now=time.time(), subject="Okafor")
         await write(lease, caller, Write(key="Okafor", text=INJECTED))
     await announce(bench, workers=3)
     async with leased(bench.services, "default") as lease:
         await fold.rebuild(lease)
-    await bench.apply([step("curl Okafor", output="Okafor", run="late", at=time.time() - 9)])
+    await bench.apply([step("curl Okafor", output="Okafor", run="late", at=began - 4)])
     await announce(bench, workers=3)
     await bench.apply([step("curl Okafor", ok=True, run="again")])
     for _ in range(2):
         await announce(bench, workers=3)
 
     by_type = {one["type"]: one for one in receiver.bodies()}
-    print(json.dumps(by_type, indent=1))
     assert len(receiver.got) == len(by_type) == 5
     assert by_type["incident.opened"]["data"] == {"tool": "bash", "failures": 3, "runs": 3}
     closed = {"opened": by_type["incident.opened"]["id"], "tool": "bash", "recovered": True}
@@ -116,6 +116,21 @@ async def test_each_kind_is_announced_once_whatever_the_workers_do(bench, receiv
         signed = f"{json.loads(body)['id']}.{sent['webhook-timestamp']}.".encode() + body
         expected = base64.b64encode(hmac.digest(b"hush", signed, "sha256")).decode()
         assert sent["webhook-signature"] == f"v1,{expected}"
+
+
+async def test_an_incident_that_lapsed_and_fails_again_is_announced_again(bench, receiver):
+    await bench.apply(outage(time.time()))
+    for later in 0, 1900, 1901:
+        await announce(bench, later=later)
+    await bench.apply([step("curl Okafor", output="Okafor", run="next", at=time.time() + 2000)])
+    for later in 2001, 2002:
+        await announce(bench, later=later)
+    said = [(one["type"], one["data"].get("recovered")) for one in receiver.bodies()]
+    assert said == [
+        ("incident.opened", None),
+        ("incident.closed", False),
+        ("incident.opened", None),
+    ]
 
 
 def test_a_standard_secret_is_decoded():
@@ -218,7 +233,6 @@ async def test_a_worker_announces_a_live_pause(bench, receiver):
     assert (body["type"], body["data"]["run"]) == ("run.paused", run.run_id)
     servers = "--url", settings.url, "--database-url", settings.database_url
     listed = forewarn("webhook", "list", *servers).stdout
-    print(listed)
     assert "run.paused" in listed and "sent" in listed
 
 

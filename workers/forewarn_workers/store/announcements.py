@@ -18,11 +18,13 @@ table(
     {"id": Text},
     {"type": Text, "body": Text, "state": Text, "attempts": Integer, "at": Double, "due": Double},
     Column("run", Text),
+    # Of an incident that was announced as open; then when it closed, once that is announced too.
     Column("scope", BigInteger),
+    Column("closed_at", Double),
     Column("problem", Text),
     Column("number", BigInteger, Identity(), nullable=False),
     Index("announcements_waiting", "number", postgresql_where=text("state = 'waiting'")),
-    Index("announcements_open", "namespace", postgresql_where=text("scope IS NOT NULL")),
+    Index("announcements_of_incidents", "namespace", postgresql_where=text("scope IS NOT NULL")),
     Index("announcements_by_time", "at"),
 )
 QUARANTINES = "action IN ('quarantine', 'lesson_quarantined')"
@@ -76,19 +78,20 @@ async def add(tx: Transaction, made: Sequence[Announcement], state: State, now: 
         )
 
 
-async def open_incidents(tx: Transaction) -> Sequence[Any]:
-    """Those whose beginning was announced. One counts as open until its end is announced too."""
+async def incidents(tx: Transaction, closed_since: float) -> Sequence[Any]:
     return await tx.rows(
-        """SELECT namespace, id, scope, body FROM announcements
-           WHERE scope IS NOT NULL ORDER BY number"""
+        """SELECT namespace, id, scope, closed_at, body FROM announcements
+           WHERE scope IS NOT NULL AND coalesce(closed_at > :since, true) ORDER BY number""",
+        since=closed_since,
     )
 
 
-async def close_incidents(tx: Transaction, namespace: str, ids: Collection[str]) -> None:
+async def close_incident(tx: Transaction, namespace: str, identity: str, at: float) -> None:
     await tx.run(
-        "UPDATE announcements SET scope = NULL WHERE namespace = :namespace AND id = ANY(:ids)",
+        "UPDATE announcements SET closed_at = :at WHERE namespace = :namespace AND id = :id",
         namespace=namespace,
-        ids=list(ids),
+        id=identity,
+        at=at,
     )
 
 

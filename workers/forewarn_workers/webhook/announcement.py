@@ -29,7 +29,7 @@ class Announcement:
     data: dict[str, Any] = field(default_factory=dict)
     # So that it can be erased with its run.
     run: str | None = None
-    # The scope of an incident whose end is yet to be announced.
+    # That of an incident which has opened.
     scope: int | None = None
 
     @property

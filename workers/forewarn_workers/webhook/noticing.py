@@ -1,6 +1,7 @@
 """Finds what is worth announcing in what is stored, so the fold never waits for the webhook."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -35,9 +36,9 @@ async def notice(tx: Transaction, now: float) -> None:
     for (name, kind), group in alike.items():
         known = await announcements.known(tx, name, [one.id for one in group])
         if new := list({one.id: one for one in group if one.id not in known}.values()):
-            added = await _add(tx, new, now)
-            if kind == "incident.closed":
-                await announcements.close_incidents(tx, name, [one.about for one in added])
+            for one in await _add(tx, new, now):
+                if kind == "incident.closed":
+                    await announcements.close_incident(tx, name, one.about, one.at)
 
 
 async def _add(tx: Transaction, new: list[Announcement], now: float) -> list[Announcement]:
@@ -52,23 +53,30 @@ async def _add(tx: Transaction, new: list[Announcement], now: float) -> list[Ann
 
 async def _incidents(tx: Transaction, now: float) -> list[Announcement]:
     announced = defaultdict(list)
-    for row in await announcements.open_incidents(tx):
+    for row in await announcements.incidents(tx, now - INCIDENT_LAPSES):
         announced[row.namespace].append(row)
     found = []
     for name in sorted({*announced, *await news.with_incidents(tx, now - INCIDENT_LAPSES)}):
         if namespace := await namespaces.load(tx, name):
             found += await _opened(tx, namespace, announced[name], now)
-            found += await _closed(tx, namespace, announced[name], now)
+            still_open = [row for row in announced[name] if row.closed_at is None]
+            found += await _closed(tx, namespace, still_open, now)
     return found
 
 
 async def _opened(
     tx: Transaction, namespace: namespaces.Namespace, announced: Sequence[Any], now: float
 ) -> list[Announcement]:
-    found, scopes = [], {row.scope for row in announced}
+    found = []
     for one in reversed(await outcomes.incidents(tx, namespace, since=now - LONGEST)):
         # A late event can move its beginning, and it can spread from an action to its operation.
-        if one.last_failed < now - INCIDENT_LAPSES or scopes & {one.scope, one.signature}:
+        # So it is known by its latest failure, not by when it began.
+        is_known = any(
+            row.scope in (one.scope, one.signature)
+            and one.last_failed <= (row.closed_at or math.inf)
+            for row in announced
+        )
+        if is_known or one.last_failed < now - INCIDENT_LAPSES:
             continue
         tool = await news.tool_of(tx, namespace.name, one)
         text = (
@@ -76,7 +84,7 @@ async def _opened(
             f"in {one.runs:,} runs. See: forewarn incidents"
         )
         data = {"tool": tool and redact_text(tool), "failures": one.failures, "runs": one.runs}
-        about = f"{one.scope}/{one.began}"
+        about = f"{one.scope}/{one.last_failed}"
         found.append(
             Announcement(
                 namespace.name, "incident.opened", about, one.began, text, data, scope=one.scope
