@@ -91,9 +91,12 @@ async def test_from_the_overview_to_a_lesson_its_review_its_source_and_the_audit
     await expect(page.get_by_label("The review")).to_contain_text("pinned")
 
     await go(page, "Sources")
-    await press(main.get_by_role("row").filter(has_text="linter"), "Revoke")
+    await main.get_by_role("row").filter(has_text="linter").get_by_text("Revoke…").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("Revoke linter?")
-    await press(page, "Revoke it", "Revoked linter")
+    await press(page, "Work out what would go")
+    await expect(main.locator(".tile", has_text="Lessons")).to_contain_text("1would be withdrawn")
+    await press(page, "Revoke it")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Revoked linter")
     await go(page, "Lessons")
     await expect(main).not_to_contain_text("shellcheck")
 
@@ -273,13 +276,15 @@ async def test_hostile_text_is_text_on_every_page_which_fits_a_phone(page, optio
     await expect(page.get_by_label("Action")).to_have_value(hostile)
     await check()
     # The forms must name it exactly, hidden characters and all.
-    for name, buttons in ("Facts", ["Delete"]), ("Sources", ["Revoke…", "Revoke it"]):
-        await go(page, name)
-        for button in buttons:
-            await expect(page.get_by_role("button", name=button).first).to_be_visible()
-            await check()
-            await press(page, button)
-        await expect(page.get_by_role("status")).to_contain_text("<b id=x>")
+    await go(page, "Facts")
+    await check()
+    await press(page, "Delete", "<b id=x>")
+    await go(page, "Sources")
+    await check()
+    await page.get_by_text("Revoke…").click()
+    await press(page, "Revoke it")
+    await expect(page.get_by_role("heading", level=1)).to_contain_text("Revoked")
+    await check()
 
 
 async def test_the_keyboard_skips_to_the_content_and_the_dark_theme_follows_the_system(page):

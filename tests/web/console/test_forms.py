@@ -129,6 +129,21 @@ async def test_the_audit_is_paged_with_the_latest_first(console, guard):
     assert list(dict.fromkeys(map(int, keys))) == list(range(PAGE, -1, -1))
 
 
+async def test_the_controls_show_the_impact_that_the_command_gives(console, guard, operator):
+    await console.submit("/controls/hold-out", percent="50")
+    assert await guard.settle()
+    for _ in range(150):
+        run = guard.run()
+        review = await run.before_step(**CLONE)
+        run.after_step(review, ok=True)
+        run.finish(success=review.policy != "shadow")
+    assert await guard.settle()
+    said, page = operator("impact"), await console.text("/controls")
+    assert said["summary"] == "Guarded runs succeed more often." and said["summary"] in page
+    arms = [str(said[arm]["runs"]) for arm in ("guarded", "held_out")]
+    assert " ".join(["runs", *arms]) in " ".join(re.sub(r"<[^>]*>", " ", page).split())
+
+
 async def test_bad_input_gets_a_page_that_names_it(console):
     for query, status, said in [
         ("/lessons?page=0", 422, "Page must be"),
@@ -138,8 +153,14 @@ async def test_bad_input_gets_a_page_that_names_it(console):
         ("/lessons?q=%ff%ed%a0%80", 200, "No lessons match"),
         ("/lessons/nonsense", 404, "has no lesson"),
         ("/audit?lesson=x", 422, "16 hex digits"),
+        ("/runs?after=x", 422, "no such page of runs"),
+        ("/runs/show?id=x", 404, "has no run"),
+        ("/sources/revoke?source=x", 404, "has no source"),
         ("/nowhere", 404, "no such page"),
     ]:
         response = await console.get(f"/console{query}")
         assert (response.status_code, said in response.text) == (status, True), query
+    for percent in "", "nan", "100", "-1":
+        assert (await console.submit("/controls/hold-out", percent=percent)).status_code == 422
+    assert (await console.submit("/controls/mode", mode="off", narrower="")).status_code == 422
     assert (await console.submit("/try", action="x" * 300_000)).status_code == 413

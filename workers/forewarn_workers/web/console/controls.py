@@ -85,6 +85,8 @@ async def set_hold_out(visit: Visiting) -> Response:
         percent = float(visit.fields.text("percent"))
     except ValueError:
         raise InvalidInput("give the percentage of runs to hold out, as in 10") from None
+    if not 0 <= percent < 100:
+        raise InvalidInput("the percentage to hold out must be at least 0 and below 100")
     async with visit.changing() as lease:
         running = await hold_out.set_hold_out(lease, percent / 100, visit.actor)
     notice = f"{percent:g}% of new runs are held out." if running else "The hold-out has ended."

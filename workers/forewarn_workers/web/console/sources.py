@@ -1,6 +1,7 @@
 """Sources: their trust, and withdrawing what they taught."""
 
 from fastapi import Response
+from starlette.exceptions import HTTPException
 
 from forewarn_workers.governance import revoking
 from forewarn_workers.store.namespaces import Revocation
@@ -20,15 +21,23 @@ async def source_list(visit: Visiting) -> Response:
     return visit.page("sources", rows=rows[:PAGE], more=len(rows) > PAGE)
 
 
+@router.get("/sources/revoke")
+async def ask_first(visit: Visiting) -> Response:
+    source = visit.fields.text("source")
+    async with visit.reading() as view:
+        records = {row["source"]: row for row in await revoking.list_sources(*view)}
+    if source not in records:
+        raise HTTPException(404, f"namespace {visit.name} has no source {source}")
+    return visit.page("revoke", source=source, record=records[source], report=None, done=False)
+
+
 @router.post("/sources/revoke")
 async def revoke(visit: Visiting) -> Response:
-    """Until it is confirmed it is a dry run, which says exactly what would go."""
+    """Unless it is confirmed it is a dry run, which is exact but takes as long as the real one."""
     source, confirmed = visit.fields.text("source"), "confirmed" in visit.fields
     async with visit.changing(dry_run=not confirmed) as lease:
         report = await revoking.revoke(lease, Revocation(source), visit.actor)
-    if not confirmed:
-        return visit.page("revoke", report=report)
-    return visit.done(f"Revoked {source}.", url("/sources"))
+    return visit.page("revoke", source=source, report=report, done=confirmed)
 
 
 @router.post("/sources/restore")
