@@ -45,13 +45,14 @@ def upgrade() -> None:
         sa.Column("due", sa.Double(), nullable=False),
         sa.Column("run", sa.Text(), nullable=True),
         sa.Column("scope", sa.BigInteger(), nullable=True),
+        sa.Column("closed_at", sa.Double(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("number", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.PrimaryKeyConstraint("namespace", "id"),
     )
     op.create_index("announcements_by_time", "announcements", ["at"])
     op.create_index(
-        "announcements_open",
+        "announcements_of_incidents",
         "announcements",
         ["namespace"],
         postgresql_where=sa.text("scope IS NOT NULL"),
