@@ -31,7 +31,7 @@ def test_nothing_that_was_released_is_missing(current):
 
 def test_every_addition_is_recorded(current):
     added = current - set(RECORD.read_text().splitlines())
-    advice = "make these private, or run `PYTHONPATH=ops python -m surface`:"
+    advice = "make these private, or run `make surface`:"
     assert not added, "\n".join([advice, *sorted(added)])
 
 

@@ -1,4 +1,4 @@
-"""The public surface, one promise to a line. `PYTHONPATH=ops python -m surface` records it."""
+"""The public surface, one promise to a line. `make surface` records it."""
 
 from pathlib import Path
 
