@@ -42,6 +42,20 @@ async def test_rulings_on_a_lesson_take_effect_under_the_keys_name(console, guar
     ]
 
 
+async def test_merged_phrasings_share_a_line_until_they_are_split(console, guard):
+    guard.record("restart the mail server", "the queue was wiped")
+    guard.record("reboot the mail server", "the queue got erased")
+    assert await guard.settle()
+
+    async def listed():
+        return re.findall(r'href="/console(/lessons/\w+)"', await console.text("/lessons"))
+
+    [path] = await listed()
+    assert "reboot the mail server → the queue got erased" in await console.text(path)
+    await console.submit(path, ruling="unmerge")
+    assert len(await listed()) == 2
+
+
 async def test_trying_an_action_shows_the_review_and_leaves_no_trace(console, guard, operator):
     await teach(guard, runs=3)
     guard.record(action="delete the staging database", feedback="the demo broke")

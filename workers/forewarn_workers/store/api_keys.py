@@ -21,6 +21,13 @@ table(
     Column("revoked_at", Double),
     Index("api_keys_by_hash", "hash"),
 )
+# Where keys are signed in to the console; see `sign_ins`.
+table(
+    "sign_ins",
+    {"hash": LargeBinary},
+    {"kind": Text, "api_key": Text, "expires_at": Double},
+    Index("sign_ins_by_hash", "hash"),
+)
 
 # The id is part of the token, so that whoever finds a leaked token knows what to revoke.
 _TOKEN = re.compile(r"fwk_[0-9a-f]{12}_[0-9a-f]{64}")

@@ -5,23 +5,13 @@ import re
 import secrets
 from typing import Literal
 
-from sqlalchemy import Double, Index, LargeBinary, Text
-
 from forewarn_workers.store import api_keys
 from forewarn_workers.store.api_keys import ApiKey
 from forewarn_workers.store.database import Transaction
-from forewarn_workers.store.schema import table
 
 # A ticket is what a sign-in link carries, and is traded once for a cookie.
 Kind = Literal["cookie", "ticket"]
 LIFE: dict[Kind, int] = {"cookie": 12 * 3600, "ticket": 3600}
-
-table(
-    "sign_ins",
-    {"hash": LargeBinary},
-    {"kind": Text, "api_key": Text, "expires_at": Double},
-    Index("sign_ins_by_hash", "hash"),
-)
 
 _SECRET = re.compile(r"[0-9a-f]{48}")
 

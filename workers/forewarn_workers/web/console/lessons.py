@@ -1,6 +1,7 @@
 """Lessons: finding them, reading one in full, and ruling on it."""
 
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 
 from fastapi import Response
 from starlette.exceptions import HTTPException
@@ -77,7 +78,7 @@ async def rule_on_lesson(lesson_id: str, visit: Visiting) -> Response:
     async with visit.changing() as lease:
         lesson = await find_lesson(lease.tx, lease.namespace, lesson_id)
         rulings = Rulings(lease, lesson, visit.actor)
-        await {
+        actions: dict[str, Callable[[], Awaitable[None]]] = {
             "pin": rulings.pin,
             "retire": lambda: rulings.retire("fixed"),
             "false_alarm": lambda: rulings.retire("false_alarm"),
@@ -86,5 +87,6 @@ async def rule_on_lesson(lesson_id: str, visit: Visiting) -> Response:
             "set_fix": lambda: rulings.set_fix(visit.fields.text("fix")),
             "remove_fix": rulings.remove_fix,
             "approve_fix": lambda: rulings.approve_fix(visit.fields.text("fix_id")),
-        }[ruling]()
+        }
+        await actions[ruling]()
     return visit.done(_RULINGS[ruling], url(f"/lessons/{lesson_id}"))

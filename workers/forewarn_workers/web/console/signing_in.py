@@ -48,8 +48,9 @@ async def _key(tx: Transaction, fields: Fields) -> ApiKey | str:
     """The key, or why there is none."""
     if ticket := fields.text("ticket"):
         key = await sign_ins.find(tx, ticket, "ticket", time.time())
-        spent = key is None or not await sign_ins.end(tx, ticket)
-        return "That link has been used, or has expired." if spent or key is None else key
+        if key is None or not await sign_ins.end(tx, ticket):
+            return "That link has been used, or has expired."
+        return key
     if (key := await api_keys.find(tx, fields.text("key").strip())) is None:
         return "That key is unknown or revoked."
     return key if key.role == "operator" else "That is an agent's key. Use an operator's."
