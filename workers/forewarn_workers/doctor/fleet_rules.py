@@ -95,7 +95,7 @@ def store_lag(waiting: Mapping[str, tuple[int, int]]) -> list[Finding]:
 def dead_letters(queues: Mapping[str, Queued]) -> Finding:
     if dying := [name for name, one in queues.items() if one.dying]:
         found = f"new in the last day, in {_some(dying)}"
-        mend = f"see why: forewarn dead-letters list --namespace {dying[0]}"
+        mend = f"find the cause with forewarn dead-letters list --namespace {dying[0]}"
         return Finding("dead letters", "warn", found, mend)
     total = sum(one.dead_letters for one in queues.values())
     return Finding("dead letters", "ok", f"{total:,}, none from the last day" if total else "none")
