@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from forewarn import Guard, SyncGuard
+from forewarn import Guard, SyncGuard, _publisher
 from forewarn_workers.local import LocalServers
 from support import CLONE, eventually, python, teach
 
@@ -109,3 +109,21 @@ async def test_the_cache_follows_the_feed_without_being_asked(guard, options):
         other.run().record_step(**CLONE, ok=False, output="no")
     assert await eventually(warned)
     assert guard.metrics()["counters"]["cache_loads_total"] == 1
+
+
+@pytest.mark.parametrize("look_for", [60, 0])
+async def test_a_success_gets_out_with_no_flush(guard, monkeypatch, look_for):
+    monkeypatch.setattr(_publisher, "_LOOK_FOR", look_for)
+    run = guard.run()
+    for sent in range(2, 5):
+        run.record_step(**CLONE, ok=True)
+        await eventually(lambda n=sent: guard.metrics()["counters"]["events_sent_total"] == n)
+
+
+async def test_a_failure_does_not_wait_for_the_publisher_to_look(guard, monkeypatch):
+    monkeypatch.setattr(_publisher, "_LOOK_EVERY", 3600)
+    run = guard.run()
+    assert await guard.flush() == 0
+    run.record_step(**CLONE, ok=True)
+    run.record_step(**CLONE, ok=False, output="no")
+    await eventually(lambda: guard.metrics()["counters"]["events_sent_total"] == 3)

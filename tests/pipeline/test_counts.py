@@ -49,6 +49,22 @@ async def test_shuffled_and_duplicated_events_give_identical_counts(bench, histo
     assert await bench.served() == calm
 
 
+async def test_a_backlog_that_is_read_ahead_gives_identical_counts(bench, history):
+    events = [event for _, event in history]
+    await bench.apply(events)
+    calm = await bench.served()
+
+    await bench.start_over()
+    bench.configure(batch_size=7)
+    await bench.publish(events)
+    await bench.ingest()
+    await fold_waiting(bench.services)
+    assert len(await bench.rows("SELECT FROM unfolded")) < len(events) - 7
+    while await bench.rows("SELECT FROM unfolded"):
+        await fold_waiting(bench.services)
+    assert await bench.served() == calm
+
+
 async def test_a_rebuild_gives_identical_counts(bench, history):
     await bench.apply([event for _, event in history])
     before = await bench.served()

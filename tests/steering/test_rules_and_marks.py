@@ -38,6 +38,7 @@ async def test_a_rule_blocks_a_call_that_has_never_failed(options, operator, fat
         assert f"rule big applies to this call: {ADVICE}" in raised.value.review.as_prompt()
         assert await live.settle()
         assert "1 call, 1 stopped" in operator("rules", "list", text=True)
+        assert (await live.stats())["warnings_given"] == 0
         operator("rules", "remove", "big")
         assert await live.settle()
         assert await fate(live.run(), refund(900)) == "clear"

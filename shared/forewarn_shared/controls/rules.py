@@ -15,6 +15,8 @@ from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
 
 MOST_RULES = 200
 LONGEST_ADVICE = 400
+# A rule's id is below this, as a lesson's all but never is, so totals can leave rules out.
+RULE_IDS = 2**40
 RULE_POLICIES: tuple[RulePolicy, ...] = get_args(RulePolicy)
 
 _MOST_CONDITIONS = 10
@@ -37,7 +39,7 @@ class Rule:
     @cached_property
     def id(self) -> str:
         """What its warnings give as their `lesson_id`."""
-        return to_hex(digest("rule", self.name))
+        return to_hex(digest("rule", self.name) % RULE_IDS)
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:

@@ -1,5 +1,6 @@
 """How much a namespace holds."""
 
+from forewarn_shared.controls.rules import RULE_IDS
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import ERASED
 
@@ -33,7 +34,8 @@ async def totals(tx: Transaction, namespace: str) -> dict[str, int]:
                    coalesce(sum(came_true), 0) AS warnings_came_true,
                    coalesce(sum(proved_false), 0) AS warnings_proved_false
             FROM warning_counts
-            WHERE namespace = :namespace AND source NOT IN (TABLE left_out)) warned,
+            WHERE namespace = :namespace AND source NOT IN (TABLE left_out)
+                  AND lesson NOT BETWEEN 0 AND {RULE_IDS}) warned,
            (SELECT count(*) AS vectors FROM vectors WHERE namespace = :namespace) d,
            (SELECT count(*) AS texts_to_embed FROM texts
             WHERE namespace = :namespace AND NOT embedded) e,
