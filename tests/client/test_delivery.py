@@ -116,7 +116,7 @@ async def test_a_success_gets_out_with_no_flush(guard, monkeypatch, look_for):
     monkeypatch.setattr(_publisher, "_LOOK_FOR", look_for)
     run = guard.run()
     for sent in range(2, 5):
-        run.record_step(**CLONE, ok=True)
+        run.record_step(tool=f"tool{sent}", ok=True, output=f"result {sent}")
         await eventually(lambda n=sent: guard.metrics()["counters"]["events_sent_total"] == n)
 
 

@@ -59,8 +59,8 @@ async def test_a_backlog_that_is_read_ahead_gives_identical_counts(bench, histor
     await bench.publish(events)
     await bench.ingest()
     await fold_waiting(bench.services)
-    assert len(await bench.rows("SELECT FROM unfolded")) < len(events) - 7
-    while await bench.rows("SELECT FROM unfolded"):
+    assert len(await bench.rows("SELECT event FROM unfolded")) < len(events) - 7
+    while await bench.rows("SELECT event FROM unfolded"):
         await fold_waiting(bench.services)
     assert await bench.served() == calm
 
