@@ -15,7 +15,8 @@ async def activity(tx: Transaction, namespace: str) -> dict[str, dict[str, Any]]
                  WHERE namespace = :namespace GROUP BY source) a
            FULL JOIN (SELECT source, count(*) AS lessons
                       FROM (SELECT DISTINCT lesson, source FROM lesson_counts
-                            WHERE namespace = :namespace) taught GROUP BY source) l USING (source)""",
+                            WHERE namespace = :namespace) taught
+                      GROUP BY source) l USING (source)""",
         namespace=namespace,
     )
     return {source: {"steps": steps, "lessons": lessons} for source, steps, lessons in rows}
