@@ -30,7 +30,7 @@ _VENDOR = re.compile(
 _VENDOR_HINT = re.compile(r"[_.-][\w-]{10}|A[KS]IA|AIza|dapi|eyJ", re.ASCII)
 _CARD_HINT = re.compile(r"[2-6][0-9]{3}[ -]?[0-9]{4}")
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_KEY_BODY = re.compile(r"(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+(?:\s|\\[nr])*+\Z")
+_KEY_BODY = re.compile(r"(?>(?:(?>(?:\s|\\[nr])*)[A-Za-z0-9+/=]{16,}+)*)(?>(?:\s|\\[nr])*)\Z")
 _CARD = re.compile(
     r"(?<![\w.-])(?:[3-6]\d{3}|2[2-7]\d\d)"
     r"(?:\d{11,12}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{5})(?!\w|[.-]\d)",
@@ -38,7 +38,7 @@ _CARD = re.compile(
 )
 
 # The patterns below read lower-cased text. The last group that took part is the secret.
-_QUOTED = r"""\\"([^"\\\n]*+)|"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.|'')*+)"""
+_QUOTED = r"""\\"([^"\\\n]*+)|"((?>(?:[^"\\\n]|\\.)*))|'((?>(?:[^'\\\n]|\\.|'')*))"""
 _OPERAND = rf"""(?:{_QUOTED}|([^\s"'`;|&]++))"""
 _OPTIONS = r"\b(?:(?!&&|curl |mysql )[^\n|;]|(?<=\\)\n){0,400}?[ \t]"
 _RULES = [
@@ -67,7 +67,7 @@ _RULES = [
         ("redis-cli", rf"redis-cli{_OPTIONS}-a +{_OPERAND}"),
         ("pass:", rf"-pass(?:in|out)? pass:{_OPERAND}"),
         ("identified", rf"identified (?:with \w{{1,40}} )?(?:by|as) +(?:{_QUOTED})"),
-        ("password", r"password(?: +|\()'((?:[^'\n]|'')++)'(?=\s*+(?:[;)\"]|$)| [a-z]{2})"),
+        ("password", r"password(?: +|\()'((?>(?:[^'\n]|'')+))'(?=\s*+(?:[;)\"]|$)| [a-z]{2})"),
         ("password", r"machine \S{1,99}\s{1,9}login \S{1,99}\s{1,9}password +(\S++)"),
         ("password is", rf"password is:? +(?=\S{{0,40}}[\d!@#%*]){_OPERAND}"),
         ("</", r"<(?:password|secret|token|api_?key)>([^<\n]++)</"),
@@ -85,7 +85,9 @@ _ASSIGNED = re.compile(
     rf"""{_ENDING}(?:_?\d)?(?=([\\"'\]]{{0,3}} {{0,9}}(?::=|=>|=|:)[ \t]*+| +))"""
 )
 _NAME_BEFORE = re.compile(r"[\w-]*")
-_VALUE = re.compile(rf"""[bru]?(?:{_QUOTED})|((?:[^\s"'`,;&\\]|[,;&](?!\s|$|[\w ]{{1,40}}=))++)""")
+_VALUE = re.compile(
+    rf"""[bru]?(?:{_QUOTED})|((?>(?:[^\s"'`,;&\\]|[,;&](?!\s|$|[\w ]{{1,40}}=))+))"""
+)
 _SECRET_NAME = re.compile(
     r"(?:pass(?:word|wd|phrase|code)s?|secrets?|token|credentials?|authorization|cookies?"
     r"|(?:api|access|secret|private|signing|encryption|master|license|auth|account|app|client"

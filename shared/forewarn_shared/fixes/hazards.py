@@ -16,7 +16,7 @@ _FETCH = r"\b(?:curl|wget|iwr|invoke-webrequest)\b"
 _PATTERNS = {
     "runs a download": rf"""
         \A(?>.*?{_FETCH}\s[^\n;&|]{{0,100}}?[./:$]).*?[|;&\n]
-            [ \t]*+(?:(?:sudo|env|-\w+|\w+=\S{{0,80}}+)[ ]++){{0,6}}+
+            [ \t]*+(?>(?:(?:sudo|env|-\w+|\w+=\S{{0,80}}+)[ ]++){{0,6}})
             (?:{_INTERPRETER}\b|\.{{0,2}}/\S|source\s|\.\s|chmod\s|dpkg\s|rpm\s|make\b)
         | (?:[$<]\(|`)\s*{_FETCH} | \b(?:npx|uvx|bunx|pipx\s+run|dlx|add-apt-repository|apt-key)\b
         | \b(?:install|add)\b[^\n;&|]{{0,300}}?(?:://|git@|github:|\.(?:deb|rpm|whl)\b)
@@ -48,7 +48,7 @@ _PATTERNS = {
 }
 _HAZARDS = {why: re.compile(pattern, re.VERBOSE | re.DOTALL) for why, pattern in _PATTERNS.items()}
 # Reading a table of payments makes none.
-_PLAIN_QUERY = re.compile(r"(?i)\s*select\s(?:\b(?:count|sum|avg|min|max)\(|[^;(])*+;?\s*")
+_PLAIN_QUERY = re.compile(r"(?i)\s*select\s(?>(?:\b(?:count|sum|avg|min|max)\(|[^;(])*);?\s*")
 # After these, `-f` or `-y` overwrites something.
 _IN_THE_WAY = re.compile(r"(?i)(?:already|file) exists|overwrit")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")

@@ -14,7 +14,7 @@ _STATEMENT = re.compile(
 )
 _TOKEN = re.compile(
     r"(?P<comment>--[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|```.*)"
-    r"|(?P<literal>'(?:[^'\\]|\\.|'')*+'?|\$(?P<tag>\w*)\$.*?(?:\$(?P=tag)\$|\Z))"
+    r"|(?P<literal>'(?>(?:[^'\\]|\\.|'')*)'?|\$(?P<tag>\w*)\$.*?(?:\$(?P=tag)\$|\Z))"
     r"""|(?P<quoted>"[^"]*+"?|`[^`]*+`?)"""
     rf"|(?P<word>[\w{MARKS}]+(?:[.@-][\w{MARKS}]+)*)|(?P<sign>\S)",
     re.DOTALL,

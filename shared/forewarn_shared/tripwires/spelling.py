@@ -11,7 +11,7 @@ _SPACED = re.compile(r"(?<![\w@$'])[a-z0-9@$](?:[\s.*_/|+,~·-]{1,4}[a-z0-9@$](?
 _NOT_LETTER = re.compile(r"[^a-z0-9@$]")
 _MARKUP = re.compile(r"</?(?:b|i|u|em|strong|span|br)/?>|(?<=[a-z])[*']+(?=[a-z])")
 # Slots have become NUL by now, which folding has removed from the text itself.
-_WORD = re.compile(r"(\0|(?:[^\W_]|[@$]|[!|](?=[a-z0-9]))+)([^\w@$\0]*+(?:_[^\w@$\0]*+)*+)")
+_WORD = re.compile(r"(\0|(?:[^\W_]|[@$]|[!|](?=[a-z0-9]))+)([^\w@$\0]*+(?>(?:_[^\w@$\0]*+)*))")
 _STOP = re.compile(r"[.!?;][\"')\]*]*\s")
 _LEET = str.maketrans("013457896@$!|l", "oieastbggasiii")
 
