@@ -105,6 +105,14 @@ def test_a_missing_program_warns_its_other_uses(one_run: bool) -> None:
     assert firmest(findings) < 0.8
 
 
+def test_no_other_calls_error_follows_the_calls_own() -> None:
+    call, others = shell("git log"), [[(shell(f"make {n}"), "make: no rule")] for n in "abcd"]
+    fleet = Fleet(
+        *others, [(call, NO_GIT)], [(call, NO_GIT)], [(shell("git log -p"), "bad object")]
+    )
+    assert len(fleet.review(call).warnings) == 1
+
+
 def test_installing_a_missing_program_ends_the_warning() -> None:
     call = shell("git log")
     fleet = Fleet([(call, NO_GIT)], [(call, NO_GIT)], [(shell("git log -p"), "fatal: bad object")])

@@ -95,17 +95,19 @@ def _learned(
     ranked.sort(key=lambda row: (row[1].expected, -row[0]))
     said: set[str] = set()
     installed = {one.lesson.id for _, one in ranked if one.absent and is_repaired(one, evidence)}
+    # Once the call's own failure accounts for the risk, other calls' errors are only noise.
+    explained = bool(installed)
     for relevance, citation in ranked:
         if citation.lesson.id in installed:
             continue
-        # The risk is then that of the missing program, and says nothing of other calls' errors.
-        bears = citation.exact or (relevance >= _LEAST_RELEVANCE and not installed)
+        bears = citation.exact or (relevance >= _LEAST_RELEVANCE and not explained)
         if not ((bears and risk >= settings.warn_risk) or must_warn(citation, evidence)):
             continue
         # The call's own lessons are always listed: they may be the ones firm enough to block.
         if citation.feedback in said and not citation.exact:
             continue
         said.add(citation.feedback)
+        explained |= citation.exact
         trust = _trust(citation, evidence, relevance, risk, now, settings)
         warning = warning_from(citation.memory, citation.lesson, evidence.fill, trust)
         if citation.own is not None:
