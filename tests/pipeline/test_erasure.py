@@ -93,7 +93,8 @@ async def test_erased_text_is_nowhere_and_survives_redelivery(bench, target):
 async def test_a_lesson_that_has_outlived_its_event_is_erased_too(bench, target):
     await bench.apply([recorded(f"refund {NAME}", **HERS)])
     await expire_events(bench.services, "default", now=time.time() + 40 * DAY)
-    await erase(bench.services, "default", Target(**target), "operator")
+    receipt = await erase(bench.services, "default", Target(**target), "operator")
+    assert receipt["other_rows"]
     assert await places_that_hold(bench) == set()
 
 
@@ -110,6 +111,17 @@ async def test_the_command_reaches_facts_and_live_clients_and_prints_a_receipt(g
     assert (await guard.before_step(f"refund {NAME}")).warnings == []
     assert (await guard.before_step(**CLONE)).warnings
     assert receipt["receipt"] in operator("audit", text=True) + str(operator("audit"))
+
+
+async def test_a_mistyped_name_is_not_reported_as_erased(guard, operator):
+    with_her = guard.run(run_id="her-run", subject="customer-7")
+    with_her.reasoning("I will refund her.")
+    assert await guard.settle()
+    assert operator("erase", "--run", "her-rum")["runs"] == 0
+    for typo in ("--run", "her-rum"), ("--subject", "customer7"):
+        assert operator("erase", *typo, text=True).startswith("Nothing in namespace")
+    assert operator("erase", "--run", "her-run", "--dry-run")["runs"] == 1
+    assert operator("erase", "--run", "her-run", text=True).startswith("Erased")
 
 
 async def test_drift_scores_go_with_their_run_or_with_time(options, operator, stack):

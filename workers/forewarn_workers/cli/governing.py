@@ -185,7 +185,10 @@ def erase(options: Options, settings: Settings) -> None:
     if options.json:
         print_json(receipt)
         return
-    print(f"{'Would erase' if dry_run else 'Erased'} from namespace {name}:")
+    if any(count for count in receipt.values() if type(count) is int):
+        print(f"{'Would erase' if dry_run else 'Erased'} from namespace {name}:")
+    else:
+        print(f"Nothing in namespace {name} matches:")
     hidden = ("dry_run", "receipt", "at") if dry_run else ("dry_run",)
     print_table(
         [(k.replace("_", " "), v) for k, v in receipt.items() if k not in hidden], "<<", indent=2

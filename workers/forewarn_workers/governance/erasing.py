@@ -93,9 +93,10 @@ async def _erase_stored(
         lease, caller, subject=target.subject, runs=target.runs, containing=target.containing
     )
     await fold.serve_everything(lease)
-    runs = target.runs | {row.run for row in rows if row.run} | _runs_in(raw)
+    runs = {row.run for row in rows if row.run} | _runs_in(raw)
     events = len(times.keys() | {row.id for row in rows})
-    return {"events": events, "runs": len(runs), "facts": facts, "other_rows": wordings}, runs
+    counts = {"events": events, "runs": len(runs), "facts": facts, "other_rows": wordings}
+    return counts, runs | target.runs
 
 
 async def _erase_from_redis(
