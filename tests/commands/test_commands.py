@@ -16,6 +16,8 @@ with SyncGuard(deadline=20) as guard:
     assert guard.settle()
 raise SystemExit(7)
 """
+# Without the web role, whose port a developer's own `forewarn up` may hold.
+WORKER = ("worker", "--role", "ingest")
 
 
 def still_running(tag):
@@ -70,6 +72,9 @@ async def test_a_client_finds_the_local_stack_which_recovers_from_kill_9(tmp_pat
                 await eventually(guard.settle)
                 assert (await guard.before_step(**CLONE)).warnings
                 assert "from 3 events" in forewarn("rebuild").stdout
+                printed = next(line for line in second.stdout if line.startswith("FOREWARN_URL="))
+                exported = dict([printed.strip().split("=", 1)])
+                assert "from 3 events" in forewarn("rebuild", env=exported).stdout
             finally:
                 second.terminate()
         assert second.returncode == 0
@@ -101,9 +106,12 @@ def assert_one_line(result, cause):
         (["replay", "good.jsonl"], {"FOREWARN_URL": "unix://{tmp}/none"}, "cannot reach Redis"),
         (["stats"], {}, "no local stack is up"),
         (["stats", "--url", "unix://{tmp}/none"], {}, "cannot reach Redis"),
+        (["resume", "caf\udce9"], {}, "is not valid text"),
+        (["rules", "remove", "a", "caf\udce9"], {}, "is not valid text"),
+        (["replay", "caf\udce9.jsonl"], {}, "cannot read"),
         (["stats", "--jsno"], {}, "--jsno"),
         (["stats"], {"FOREWARN_NAMSPACE": "x"}, "did you mean FOREWARN_NAMESPACE"),
-        (["worker", "--url", "unix://{tmp}/none"], {}, "FOREWARN_DATABASE_URL is not set"),
+        ([*WORKER, "--url", "unix://{tmp}/none"], {}, "FOREWARN_DATABASE_URL is not set"),
         (["demo"], {"FOREWARN_EMBEDDING_MODEL": "{tmp}/no-model"}, "no-model"),
     ],
 )
@@ -117,7 +125,7 @@ def test_a_fault_is_one_line_that_names_the_cause(tmp_path, arguments, env, caus
 
 def test_an_unreachable_database_is_named_without_its_password(stack, tmp_path):
     url = f"postgresql://app:plumtree@/db?host={tmp_path}"
-    result = forewarn("worker", "--url", stack.settings.url, "--database-url", url)
+    result = forewarn(*WORKER, "--url", stack.settings.url, "--database-url", url)
     assert "plumtree" not in assert_one_line(result, "cannot use Postgres")
 
 

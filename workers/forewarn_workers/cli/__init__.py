@@ -3,13 +3,14 @@
 import argparse
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from forewarn_shared.errors import ForewarnError
+from forewarn_shared.errors import ForewarnError, InvalidInput
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import load_settings
 from forewarn_workers.cli import (
@@ -35,6 +36,8 @@ from forewarn_workers.logs import configure_logs
 
 # The status of every failure, as of a usage error; 1 is kept for a check that did not pass.
 _ERROR = 2
+# These go to the operating system, which takes any bytes.
+_NOT_TEXT = ("command", "paths", "file")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -89,7 +92,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
 
 
+def _check_text(options: argparse.Namespace) -> None:
+    """Python passes on bytes that it cannot decode as surrogates, which no server takes."""
+    for name, given in vars(options).items():
+        for one in given if isinstance(given, list) else [given]:
+            if name not in _NOT_TEXT and isinstance(one, str) and re.search("[\ud800-\udfff]", one):
+                raise InvalidInput(f"{one!r:.200} is not valid text")
+
+
 def _run(options: argparse.Namespace) -> int:
+    _check_text(options)
     names = ("url", "database_url", "data_dir", "namespace")
     # `check` reads its file itself, as a loopguard.yml has a section just for it.
     config = None if "own_config" in options else options.config

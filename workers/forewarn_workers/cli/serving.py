@@ -127,12 +127,14 @@ def migrate(options: argparse.Namespace, settings: Settings) -> None:
 
 
 def with_servers(settings: Settings) -> Settings:
-    """Fills in the URLs of the running local stack, where none are given."""
-    if settings.url is not None or settings.database_url is not None:
+    """Fills in the URLs of the running local stack, where no other servers are named."""
+    data = locations.data_dir(settings.data_dir)
+    # `up` prints its FOREWARN_URL, so people export that one alone.
+    if settings.url not in (None, locations.redis_url(data)) or settings.database_url is not None:
         return settings
     from forewarn_workers.local import running_urls
 
-    urls = running_urls(locations.data_dir(settings.data_dir))
+    urls = running_urls(data)
     if urls is None:
         raise ForewarnError(
             "no local stack is up; run `forewarn up`, or set FOREWARN_URL and FOREWARN_DATABASE_URL"
