@@ -33,7 +33,7 @@ class GuardrailAcknowledgementRequired(GuardrailError):
     """The `acknowledge` policy wants the step confirmed."""
 
     def _message(self) -> str:
-        return f"{super()._message()}; pass acknowledged=True to go ahead"
+        return f"{super()._message().removesuffix('.')}; pass acknowledged=True to go ahead"
 
 
 class GuardrailUnchecked(GuardrailError):

@@ -30,8 +30,9 @@ async def impact(
     found = compare(groups)
     share = experiments[0].share if experiments and experiments[0].ended_at is None else 0.0
     notes = list(found.notes) if experiments else []
-    if going is not None:
+    if experiments and going is not None:
         notes.append("Some runs are still going; they and those begun after them are left out.")
+        notes.append(f"A run ends with run.finish(), or after {_SILENCE / 60:g} silent minutes.")
     if not complete:
         notes.append("The latest events have yet to be added up.")
     if share:

@@ -46,8 +46,8 @@ def register(commands: Commands) -> None:
     )
 
     parser = add_command(commands, "harmful", harmful, OPERATOR, extra="server")
-    parser.add_argument("run_id", metavar="RUN")
-    parser.add_argument("step_id", metavar="STEP", help="the step's id")
+    parser.add_argument("run_id", metavar="RUN", help="the run's id")
+    parser.add_argument("step_id", metavar="STEP", help="the step_id of the step's review")
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--reason", metavar="TEXT", help="what harm it did; agents are told this")
     what.add_argument("--undo", action="store_true", help="take the mark back")
