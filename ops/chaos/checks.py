@@ -63,7 +63,9 @@ async def check_bad_events(fleet: Fleet) -> None:
 async def check_caches(fleet: Fleet) -> None:
     snapshot = await _snapshot(fleet)
     counts = {feature: rest for feature, *rest in snapshot.counts}
-    memories = {entry.signature: Memory.decode(entry.data) for entry in snapshot.entries}
+    memories = {
+        entry.signature: Memory.decode(entry.signature, entry.data) for entry in snapshot.entries
+    }
     expected = {
         "status": "checked",
         "position": str(snapshot.position),

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
 FEED_VERSION = 1
@@ -11,6 +12,8 @@ FEED_VERSION = 1
 _HEADER = struct.Struct("<HIqqIII")
 _COUNT = struct.Struct("<qqqq")
 _MEMORY = struct.Struct("<qBI")
+_SIZE = struct.Struct("<I")
+_BLOCK_ROWS = 256
 HEADER_SIZE = _HEADER.size
 
 
@@ -57,29 +60,41 @@ class Change:
 
 
 def encode_change(change: Change, features_version: int) -> bytes:
-    counts = b"".join(_COUNT.pack(*count) for count in change.counts)
-    facts, entries = _pack(change.facts), _pack(change.entries)
-    sizes = len(counts), len(facts), len(change.controls)
+    counts = _blocks(_COUNT.pack(*count) for count in change.counts)
+    facts, entries = (
+        _blocks(_MEMORY.pack(name, firm, len(data)) + data for name, firm, data in rows)
+        for rows in (change.facts, change.entries)
+    )
+    sizes = len(change.controls), len(counts), len(facts)
     header = _HEADER.pack(FEED_VERSION, features_version, *change.position, *sizes)
-    return header + zlib.compress(change.controls + counts + facts + entries, 1)
+    return b"".join((header, change.controls, counts, facts, entries))
 
 
-def _pack(entries: Iterable[Entry]) -> bytes:
-    return b"".join(_MEMORY.pack(name, firm, len(data)) + data for name, firm, data in entries)
+def _blocks(rows: Iterator[bytes]) -> bytes:
+    """Compressed a block at a time, so that a client never holds a whole snapshot unpacked."""
+    parts = []
+    while block := b"".join(islice(rows, _BLOCK_ROWS)):
+        packed = zlib.compress(block, 1)
+        parts += [_SIZE.pack(len(packed)), packed]
+    return b"".join(parts)
 
 
 def decode_change(data: bytes, features_version: int) -> Change:
     """Counts and entries come as iterators, to be read once."""
     if int.from_bytes(data[:2], "little") != FEED_VERSION:
         raise UnknownVersion("feed format")
-    _, features, epoch, sequence, size, facts_size, controls_size = _HEADER.unpack_from(data)
+    _, features, epoch, sequence, *sizes = _HEADER.unpack_from(data)
     if features != features_version:
         raise UnknownVersion("features")
-    body = memoryview(zlib.decompress(memoryview(data)[_HEADER.size :]))
-    controls, body = bytes(body[:controls_size]), body[controls_size:]
-    counts, rest = _COUNT.iter_unpack(body[:size]), body[size:]
-    facts, entries = _entries(rest[:facts_size]), _entries(rest[facts_size:])
-    return Change(Position(epoch, sequence), counts, entries, facts, controls)
+    edges = pairwise([*accumulate(sizes, initial=HEADER_SIZE), len(data)])
+    controls, counts, facts, entries = (memoryview(data)[start:end] for start, end in edges)
+    return Change(
+        Position(epoch, sequence),
+        chain.from_iterable(map(_COUNT.iter_unpack, _unpacked(counts))),
+        _entries(entries),
+        _entries(facts),
+        bytes(controls),
+    )
 
 
 def position_of(header: bytes) -> Position | None:
@@ -87,9 +102,17 @@ def position_of(header: bytes) -> Position | None:
     return Position(*_HEADER.unpack_from(header)[2:4]) if len(header) >= HEADER_SIZE else None
 
 
-def _entries(body: memoryview) -> Iterator[Entry]:
-    offset = 0
-    while offset < len(body):
-        signature, firm, size = _MEMORY.unpack_from(body, offset)
-        offset += _MEMORY.size + size
-        yield Entry(signature, bool(firm), bytes(body[offset - size : offset]))
+def _unpacked(blocks: memoryview) -> Iterator[bytes]:
+    while blocks:
+        end = _SIZE.size + _SIZE.unpack_from(blocks)[0]
+        yield zlib.decompress(blocks[_SIZE.size : end])
+        blocks = blocks[end:]
+
+
+def _entries(blocks: memoryview) -> Iterator[Entry]:
+    for block in _unpacked(blocks):
+        offset = 0
+        while offset < len(block):
+            signature, firm, size = _MEMORY.unpack_from(block, offset)
+            offset += _MEMORY.size + size
+            yield Entry(signature, bool(firm), block[offset - size : offset])

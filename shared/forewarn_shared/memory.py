@@ -1,8 +1,8 @@
 """What the fleet knows about one action, in the form in which it is served."""
 
 import json
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from forewarn_shared.hashing import digest, to_hex
 
@@ -41,6 +41,8 @@ class Lesson:
     frequency: int
     runs: int
     last_seen: float
+    # The first few that taught it.
+    sources: list[str] = field(default_factory=list)
     # Recorded on purpose, and so worded by its author; otherwise `feedback` is a template.
     recorded: bool = False
     severity: Severity = "normal"
@@ -48,8 +50,6 @@ class Lesson:
     fix: str | None = None
     # Runs in which the fix worked, up to `MOST_FIX_RUNS`; 0 if an operator wrote it.
     fix_runs: int = 0
-    # The first few that taught it.
-    sources: list[str] = field(default_factory=list)
 
     @property
     def firm(self) -> bool:
@@ -73,17 +73,22 @@ class Memory:
     text_id: int = 0
 
     def encode(self) -> bytes:
-        # Rows rather than objects: a cache holds a hundred thousand of these.
-        text = json.dumps(
-            self,
-            default=lambda one: list(vars(one).values()),
-            separators=(",", ":"),
-            ensure_ascii=False,
-        )
-        return text.encode()
+        """Short rows, as a cache holds a hundred thousand. It has their signatures as keys."""
+        row = list(vars(self).values())[1:]
+        return json.dumps(row, default=_row, separators=(",", ":"), ensure_ascii=False).encode()
 
     @classmethod
-    def decode(cls, data: bytes) -> "Memory":
+    def decode(cls, signature: int, data: bytes) -> "Memory":
         row = json.loads(data)
-        row[5:7] = ([Lesson(*lesson) for lesson in kind] for kind in row[5:7])
-        return cls(*row)
+        row[4:6] = ([Lesson(*lesson) for lesson in kind] for kind in row[4:6])
+        return cls(signature, *row)
+
+
+_DEFAULTS = [one.default for one in fields(Lesson)]
+
+
+def _row(lesson: Lesson) -> list[Any]:
+    row = list(vars(lesson).values())
+    while row[-1] == _DEFAULTS[len(row) - 1]:
+        row.pop()
+    return row

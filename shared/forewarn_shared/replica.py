@@ -32,7 +32,7 @@ class Replica:
 
     def memory(self, signature: int) -> Memory | None:
         data = self._firm.get(signature) or self._ordinary.get(signature)
-        return self._decoded(data) if data else None
+        return self._decoded(signature, data) if data else None
 
     def apply(self, change: Change) -> None:
         put = self.counts.put

@@ -1,11 +1,11 @@
 import time
-import zlib
 
 import pytest
 
 from forewarn import Guard
+from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.confidence import DAY
-from forewarn_shared.feed import HEADER_SIZE
+from forewarn_shared.feed import decode_change
 from forewarn_shared.keys import Keys
 from forewarn_workers.embedders import load_embedder
 from forewarn_workers.feed.snapshots import Snapshots
@@ -24,6 +24,11 @@ HERS = {"run": "her-run", "subject": "customer-7"}
 TARGETS = [{"subject": "customer-7"}, {"runs": {"her-run"}}, {"containing": "ZOLTÁNA  quibble"}]
 
 
+def unpacked(data):
+    change = decode_change(data, FEATURES_VERSION)
+    return b"".join([change.controls, *(one.data for one in (*change.entries, *change.facts))])
+
+
 async def places_that_hold(bench, word="Quibble"):
     """Searches every table and every key, inside compressed changes too."""
     needle, found = word.encode(), set()
@@ -39,7 +44,7 @@ async def places_that_hold(bench, word="Quibble"):
         else:
             values = [await (bench.redis.get if kind == b"string" else bench.redis.dump)(key)]
         if key.endswith((b":feed", b":snapshot")):
-            values = [zlib.decompress(value[HEADER_SIZE:]) for value in values]
+            values = [unpacked(value) for value in values]
         if any(needle in value for value in values):
             found.add(key.decode().rpartition(":")[2])
     return found

@@ -58,3 +58,20 @@ def test_huge_counts_keep_their_ratio():
     table.put(2, 10**6, 3 * 10**6, 0)
     assert table.get(1).failed == 1
     assert table.get(2).worked / table.get(2).failed == pytest.approx(3, rel=0.001)
+
+
+def test_a_change_of_many_blocks_comes_back_whole():
+    counts, entries = [(n, 1, 2, n) for n in range(1000)], [entry(n) for n in range(700)]
+    sent = Change(Position(1, 1), counts, entries, entries[:300], b"controls")
+    got = decode_change(encode_change(sent, 1), 1)
+    assert (list(got.entries), list(got.facts)) == (entries, entries[:300])
+    assert (list(got.counts), got.controls) == (counts, b"controls")
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"pinned": True}, {"fix": "", "sources": ["a"]}, {"fix_runs": 2}]
+)
+def test_a_memory_comes_back_whole_whichever_defaults_it_has(more):
+    lesson = Lesson("00" * 8, "no", "", 0, 0, 0.0, **more)
+    memory = Memory(9, "act", 1, 0, 0, [lesson], [lesson], 4)
+    assert Memory.decode(9, memory.encode()) == memory

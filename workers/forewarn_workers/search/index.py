@@ -92,7 +92,7 @@ class SearchIndex:
             if (old := self._text_of.pop(signature, None)) is not None:
                 del self._signatures[old][signature]
                 left.add(old)
-            if data and (text_id := Memory.decode(data).text_id):
+            if data and (text_id := Memory.decode(signature, data).text_id):
                 self._text_of[signature] = text_id
                 if text_id not in self._signatures:
                     self._signatures[text_id] = {}
