@@ -11,7 +11,7 @@ FEED_VERSION = 1
 
 _HEADER = struct.Struct("<HIqqIII")
 _COUNT = struct.Struct("<qqqq")
-_MEMORY = struct.Struct("<qBI")
+_MEMORY = struct.Struct("<qBqI")
 _SIZE = struct.Struct("<I")
 _BLOCK_ROWS = 256
 HEADER_SIZE = _HEADER.size
@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     signature: int
     firm: bool
     data: bytes
+    # The memory's own, which only a search replica needs, so a cache does not keep it.
+    text_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,14 @@ class Change:
 
 def encode_change(change: Change, features_version: int) -> bytes:
     counts = _blocks(_COUNT.pack(*count) for count in change.counts)
-    facts, entries = (
-        _blocks(_MEMORY.pack(name, firm, len(data)) + data for name, firm, data in rows)
-        for rows in (change.facts, change.entries)
-    )
+    facts, entries = _blocks(map(_pack, change.facts)), _blocks(map(_pack, change.entries))
     sizes = len(change.controls), len(counts), len(facts)
     header = _HEADER.pack(FEED_VERSION, features_version, *change.position, *sizes)
     return b"".join((header, change.controls, counts, facts, entries))
+
+
+def _pack(entry: Entry) -> bytes:
+    return _MEMORY.pack(entry.signature, entry.firm, entry.text_id, len(entry.data)) + entry.data
 
 
 def _blocks(rows: Iterator[bytes]) -> bytes:
@@ -113,6 +116,6 @@ def _entries(blocks: memoryview) -> Iterator[Entry]:
     for block in _unpacked(blocks):
         offset = 0
         while offset < len(block):
-            signature, firm, size = _MEMORY.unpack_from(block, offset)
+            signature, firm, text_id, size = _MEMORY.unpack_from(block, offset)
             offset += _MEMORY.size + size
-            yield Entry(signature, bool(firm), block[offset - size : offset])
+            yield Entry(signature, bool(firm), block[offset - size : offset], text_id)

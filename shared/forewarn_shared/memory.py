@@ -73,8 +73,8 @@ class Memory:
     text_id: int = 0
 
     def encode(self) -> bytes:
-        """Short rows, as a cache holds a hundred thousand. It has their signatures as keys."""
-        row = list(vars(self).values())[1:]
+        """Short rows, as a cache holds a hundred thousand. Its `Entry` has the two ids."""
+        row = list(vars(self).values())[1 : -1 if self.reinforcements else -2]
         return json.dumps(row, default=_row, separators=(",", ":"), ensure_ascii=False).encode()
 
     @classmethod

@@ -45,7 +45,7 @@ class Replica:
         self.position = change.position
 
     def store(self, entries: Iterable[Entry]) -> None:
-        for signature, firm, data in entries:
+        for signature, firm, data, _ in entries:
             shelf, other = (self._firm, self._ordinary) if firm else (self._ordinary, self._firm)
             self._used += len(data) - len(shelf.get(signature, b""))
             if data:

@@ -61,7 +61,10 @@ def test_huge_counts_keep_their_ratio():
 
 
 def test_a_change_of_many_blocks_comes_back_whole():
-    counts, entries = [(n, 1, 2, n) for n in range(1000)], [entry(n) for n in range(700)]
+    counts, entries = (
+        [(n, 1, 2, n) for n in range(1000)],
+        [entry(n)._replace(text_id=-n) for n in range(700)],
+    )
     sent = Change(Position(1, 1), counts, entries, entries[:300], b"controls")
     got = decode_change(encode_change(sent, 1), 1)
     assert (list(got.entries), list(got.facts)) == (entries, entries[:300])
@@ -73,5 +76,5 @@ def test_a_change_of_many_blocks_comes_back_whole():
 )
 def test_a_memory_comes_back_whole_whichever_defaults_it_has(more):
     lesson = Lesson("00" * 8, "no", "", 0, 0, 0.0, **more)
-    memory = Memory(9, "act", 1, 0, 0, [lesson], [lesson], 4)
+    memory = Memory(9, "act", 1, 0, 0, [lesson], [lesson] * len(more))
     assert Memory.decode(9, memory.encode()) == memory

@@ -18,7 +18,7 @@ class FactShelf:
         self._lessons: dict[int, list[Cued]] = {}
 
     def store(self, entries: Iterable[Entry]) -> None:
-        for key_id, has_lesson, data in entries:
+        for key_id, has_lesson, data, _ in entries:
             if has_lesson:
                 facts = decode_facts(data)
                 self._lessons[key_id] = [cued(one) for one in facts if one.polarity == "lesson"]

@@ -88,11 +88,11 @@ class SearchIndex:
 
     def _track(self, entries: Iterable[Entry]) -> None:
         left = set()
-        for signature, _, data in entries:
+        for signature, _, _, text_id in entries:
             if (old := self._text_of.pop(signature, None)) is not None:
                 del self._signatures[old][signature]
                 left.add(old)
-            if data and (text_id := Memory.decode(signature, data).text_id):
+            if text_id:
                 self._text_of[signature] = text_id
                 if text_id not in self._signatures:
                     self._signatures[text_id] = {}

@@ -35,7 +35,7 @@ async def write(
            last_seen = excluded.last_seen, text_id = excluded.text_id""",
     )
     await vectors.queue(tx, namespace, texts)
-    return [Entry(row["signature"], row["firm"], row["data"]) for row in rows]  # type: ignore[arg-type]
+    return [Entry(row["signature"], row["firm"], row["data"], row["text_id"]) for row in rows]  # type: ignore[arg-type]
 
 
 async def delete(tx: Transaction, namespace: str, signatures: Collection[int]) -> list[Entry]:
@@ -57,7 +57,7 @@ async def clear(tx: Transaction, namespace: str) -> None:
 async def entries(tx: Transaction, namespace: str) -> list[Entry]:
     """Oldest first, so that a cache which runs out of room keeps the latest."""
     rows = await tx.rows(
-        """SELECT signature, firm, data FROM memories WHERE namespace = :namespace
+        """SELECT signature, firm, data, text_id FROM memories WHERE namespace = :namespace
            ORDER BY last_seen, signature""",
         namespace=namespace,
     )
