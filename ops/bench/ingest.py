@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import multiprocessing
+import random
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -36,22 +37,21 @@ _LEFT = """SELECT (SELECT count(*) FROM (SELECT FROM unfolded WHERE namespace = 
 
 
 def trace_events(paths: list[str]) -> Events:
-    """What a client publishes for these runs."""
+    """What a client publishes for these runs, shuffled so that the mix is the same throughout."""
+    runs = [run for path in trace_files(paths) for run in read_runs(path, print)]
+    random.Random(0).shuffle(runs)
     # Nothing is sent, so the lack of a server is no news.
     logging.getLogger("forewarn").setLevel(logging.ERROR)
     guard = SyncGuard(policy="record_only")
     with guard._core.holding():
-        for path in trace_files(paths):
-            for recorded in read_runs(path, print):
-                run = guard.run(recorded.goal, agent=recorded.agent)
-                for step in recorded.steps:
-                    if step.kind != "tool":
-                        (run.user if step.kind == "user" else run.reasoning)(step.text)
-                    elif step.ok is not None:
-                        run.record_step(
-                            tool=step.tool, args=step.args, ok=step.ok, output=step.output
-                        )
-                run.finish(recorded.success)
+        for recorded in runs:
+            run = guard.run(recorded.goal, agent=recorded.agent)
+            for step in recorded.steps:
+                if step.kind != "tool":
+                    (run.user if step.kind == "user" else run.reasoning)(step.text)
+                elif step.ok is not None:
+                    run.record_step(tool=step.tool, args=step.args, ok=step.ok, output=step.output)
+            run.finish(recorded.success)
         held = guard._core._held or []
         events = [json.loads(event) for event in held]
         held.clear()
