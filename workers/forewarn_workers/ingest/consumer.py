@@ -1,5 +1,6 @@
 """Reads every namespace's event stream as one member of the consumer group."""
 
+import asyncio
 import os
 import socket
 import time
@@ -21,6 +22,8 @@ log = structlog.get_logger()
 
 # Also how long a new namespace may go unnoticed.
 _BLOCK_MS = 200
+# A round costs as much as some fifty events, so a steady trickle is left to gather for this long.
+_LEAST_ROUND = 0.04
 # Kept among the namespaces, so that its absence shows that Redis has lost its data.
 _WITNESS = "@workers"
 _GONE = ("NOGROUP", "UNBLOCKED", "no such key", "WRONGTYPE")
@@ -73,6 +76,8 @@ class Consumer:
         for stream, entries in batches:
             await take_in(self._services, self._streams[stream.decode()], entries)
         self._may_hold_entries = recovering and bool(batches)
+        if 1 < max((len(entries) for _, entries in batches), default=0) < settings.batch_size:
+            await asyncio.sleep(now + _LEAST_ROUND - time.monotonic())
 
     async def _discover(self) -> None:
         members = await self._redis.smembers(NAMESPACES)  # type: ignore[misc]
