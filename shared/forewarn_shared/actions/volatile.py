@@ -32,6 +32,7 @@ _AFTER_NOUN = re.compile(
     r"(?:[a-z]{1,4}[-_]?)?\d+\b(?![.,]\d|%| [a-z]{3,}s\b)",
     re.IGNORECASE,
 )
+_AFTER_NOUN_HINT = re.compile(r"[ =:]['\"]?(?:[a-z]{1,4}[-_]?)?\d", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 _ID_NAME = re.compile(
     rf"(?:^|[_.-])(?i:p?ids?|uuid|guid|nonce|timestamp|(?:{_NUMBERED})(?:_?(?:number|no))?"
@@ -44,7 +45,10 @@ def mask_text(text: str) -> str:
     head = text[:_REACH]
     if not _DIGIT.search(head) and "/tmp" not in head:
         return text
-    return _AFTER_NOUN.sub(rf"\1{ID}", _PATTERNS.sub(ID, head)) + text[_REACH:]
+    head = _PATTERNS.sub(ID, head)
+    if _AFTER_NOUN_HINT.search(head):
+        head = _AFTER_NOUN.sub(rf"\1{ID}", head)
+    return head + text[_REACH:]
 
 
 def is_id(name: str, value: str) -> bool:
