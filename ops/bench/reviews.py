@@ -1,5 +1,6 @@
 """Reviewing a tool call, publishing, a client's start and its memory."""
 
+import asyncio
 import json
 import multiprocessing
 import os
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
-import redis
+import redis.asyncio
 
 from bench import peer, rig, workload
 from bench.measuring import Spread, against, first_line, say, spread, timed
@@ -21,6 +22,8 @@ from forewarn_shared.settings import Settings
 
 _STEPS_A_RUN = 20
 _FEED_RATE = 100
+# A real agent waits for its tool and its model, and the processor's caches go cold meanwhile.
+_PAUSE = 0.005
 _START = """
 import sys
 from forewarn import SyncGuard
@@ -44,8 +47,10 @@ def run(settings: Settings, peer_python: Path, cache: Path, sizes: tuple[int, in
             rig.wait_until_counted(settings, "calls")
             stored = size
             with rig.guard(settings, "calls") as guard, _live_feed(settings, size):
-                ours = _reviews(guard, 200_000 + size)
+                ours = _reviews(guard, 200_000 + size, _PAUSE)
                 say(f"Forewarn at {size:,} lessons, feed live", ours)
+                unpaused = _reviews(guard, 205_000 + size, 0)
+                say("  with no pause between steps, as DriftGuard is timed", unpaused)
                 sample = random.Random(3).sample(workload.calls(0, size), 2000)
                 warned = [
                     guard.before_step(tool=one.tool, args=one.args).warnings for one in sample
@@ -55,6 +60,7 @@ def run(settings: Settings, peer_python: Path, cache: Path, sizes: tuple[int, in
             start, resident = sorted(first_line(command) for _ in range(5))[2]
             if size == sizes[0]:
                 against("  times faster at the median", theirs.median / ours.median, "x", 100)
+                against("    with no pause", theirs.median / unpaused.median, "x", 100)
                 against("  times faster at p99", theirs.p99 / ours.p99, "x", 20)
                 say("  start to first answer", f"{start:.2f} s; DriftGuard {peer_start:.1f} s")
                 against("  times sooner", peer_start / start, "x", 15)
@@ -101,7 +107,7 @@ def _peer(python: Path, cache: Path) -> tuple[float, Spread]:
     return start, spread(json.loads(times))
 
 
-def _reviews(guard: SyncGuard, start: int) -> Spread:
+def _reviews(guard: SyncGuard, start: int, pause: float) -> Spread:
     """Unseen calls, in runs that have a history of their own."""
     seconds = []
     for number, call in enumerate(workload.calls(start, start + 3000)):
@@ -113,8 +119,8 @@ def _reviews(guard: SyncGuard, start: int) -> Spread:
         assert review.status == "checked", review.reason
         ok = number % 4 != 0
         run.after_step(review, ok=ok, output="done" if ok else call.error)
-        # A real agent waits for its tool and its model, which is when the feed is read.
-        time.sleep(0.005)
+        if pause:
+            time.sleep(pause)
     return spread(seconds)
 
 
@@ -143,7 +149,7 @@ def _keep_failing(settings: Settings, size: int, began: Event, stop: Event) -> N
 def _publishing(settings: Settings) -> None:
     print("Publishing")
     results: dict[bool, list[float]] = {True: [], False: []}
-    pings = []
+    pings, records = [], []
     with (
         rig.guard(settings, "publishing") as guard,
         redis.Redis.from_url(settings.url or "") as bare,
@@ -152,14 +158,31 @@ def _publishing(settings: Settings) -> None:
             if number % _STEPS_A_RUN == 0:
                 run = guard.run()
             review, ok = run.before_step(tool=call.tool, args=call.args), number % 4 != 0
-            time.sleep(0.005)
+            time.sleep(_PAUSE)
             began = time.perf_counter()
             run.after_step(review, ok=ok, output=call.error)
             results[ok].append(time.perf_counter() - began)
-            time.sleep(0.005)
+            time.sleep(_PAUSE)
             pings += timed(lambda _: bare.ping(), [None])
+            time.sleep(_PAUSE)
+            records += timed(lambda one: guard.record(one.text, one.error), [call])
     ours = spread(results[True] + results[False])
     say("after_step", ours)
     say("  the quarter of them that report a failure", spread(results[False]))
+    say("record, which only publishes", spread(records))
     say("a bare PING, over a unix socket", spread(pings))
-    against("  in PINGs", ours.median / spread(pings).median, "x", 1, at_most=True)
+    from_asyncio = asyncio.run(_async_pings(settings))
+    say("  the same from asyncio", from_asyncio)
+    against("  after_step in PINGs", ours.median / spread(pings).median, "x", 1, at_most=True)
+    against("    in PINGs from asyncio", ours.median / from_asyncio.median, "x", 1, at_most=True)
+
+
+async def _async_pings(settings: Settings) -> Spread:
+    seconds = []
+    async with redis.asyncio.Redis.from_url(settings.url or "") as bare:
+        for _ in range(1000):
+            await asyncio.sleep(_PAUSE)
+            began = time.perf_counter()
+            await bare.ping()
+            seconds.append(time.perf_counter() - began)
+    return spread(seconds)
