@@ -28,9 +28,11 @@ from forewarn_workers.services import connect
 
 Events = list[dict[str, object]]
 
+# A worker waits for its turn outside Postgres, so only the time that leases are held shows a queue.
 _WAITS = """SELECT coalesce(wait_event_type, 'running') FROM pg_stat_activity
             WHERE state = 'active' AND pid <> pg_backend_pid()
-            AND backend_type = 'client backend'"""
+            AND backend_type = 'client backend'
+            UNION ALL SELECT 'holding a lease' FROM pg_locks WHERE locktype = 'advisory'"""
 _LEFT = """SELECT (SELECT count(*) FROM (SELECT FROM unfolded WHERE namespace = $1 LIMIT 1) u)
                   + (SELECT count(*) FROM outbox WHERE namespace = $1)
                   + coalesce((SELECT length(unsent) FROM namespaces WHERE namespace = $1), 1)"""
