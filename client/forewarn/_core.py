@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from forewarn._drift_topology import load_topology
 from forewarn._link import Link, redis_for
 from forewarn._metrics import Metrics, log
-from forewarn._outgoing import Outgoing
 from forewarn._publisher import is_routine
 from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
@@ -20,6 +19,7 @@ from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import encode_event
 from forewarn_shared.feed import Position
 from forewarn_shared.loops.signals import Detector
+from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.requests import Kind
 from forewarn_shared.settings import Settings
 

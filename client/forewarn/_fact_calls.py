@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from forewarn._core import Core
 from forewarn._fact_requests import ask_facts
-from forewarn._outgoing import checked_name
 from forewarn._steps import Steps
 from forewarn._waiting import Wait
 from forewarn_shared.cleaning import MAX_TEXT
@@ -20,6 +19,7 @@ from forewarn_shared.facts.fact import RENEW_EVERY, Fact, Polarity, is_recalled,
 from forewarn_shared.facts.redacting import stored_key, stored_text
 from forewarn_shared.facts.requests import Caller, checked
 from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.settings import ConflictRule
 
 

@@ -9,7 +9,6 @@ from forewarn._core import Core
 from forewarn._enforcement import Enforcement
 from forewarn._facts import Facts, SyncFacts
 from forewarn._loop_steps import checked_detectors
-from forewarn._outgoing import Outgoing, check_one_action, checked_name
 from forewarn._review import Review
 from forewarn._run import BaseRun, Run, RunOptions, SyncRun, entered_runs
 from forewarn._steps import Steps
@@ -17,6 +16,7 @@ from forewarn._waiting import Wait, block, finish, suspend
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.memory import SEVERITIES, Severity
+from forewarn_shared.privacy.outgoing import Outgoing, check_one_action, checked_name
 from forewarn_shared.settings import load_settings
 
 

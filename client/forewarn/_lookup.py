@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from forewarn._core import Core
-from forewarn._outgoing import Call
 from forewarn._steering import controls_of, heard_by
 from forewarn._waiting import Wait
 from forewarn_shared.actions import Action, parse_call, parse_text
@@ -13,6 +12,7 @@ from forewarn_shared.controls.document import Stance
 from forewarn_shared.controls.rules import with_rules
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.facts.lessons import called_up, with_lessons
+from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.recall import Found, recall
 from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_shared.review import Findings, Status
@@ -40,7 +40,7 @@ def not_reviewed(stance: Stance) -> Answer:
 async def look_up(
     core: Core,
     wait: Wait,
-    call: Call,
+    call: SafeCall,
     context: Mapping[str, str],
     history: RunHistory,
     recent: Iterable[PastStep],
@@ -59,7 +59,7 @@ async def look_up(
 async def _remembered(
     core: Core,
     wait: Wait,
-    call: Call,
+    call: SafeCall,
     context: Mapping[str, str],
     history: RunHistory,
     recent: Iterable[PastStep],

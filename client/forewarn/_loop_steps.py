@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
-from forewarn._outgoing import Call
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.step import ObservedStep
+from forewarn_shared.privacy.outgoing import SafeCall
 
 
-def observed(call: Call, at: float | None, agent: str | None, caller: str | None) -> ObservedStep:
+def observed(
+    call: SafeCall, at: float | None, agent: str | None, caller: str | None
+) -> ObservedStep:
     tool, args = (call.tool, call.args or {}) if call.tool else ("action", {"text": call.action})
     # Calls that differ only in what was withheld are different calls. This hash is salted for
     # each process, so it tells nothing about a secret to whoever sees a call's identity.

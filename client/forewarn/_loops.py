@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from forewarn._loop_peers import Peers
 from forewarn._loop_steps import observed
-from forewarn._outgoing import Call
 from forewarn_shared.loops.announcing import Announcer
 from forewarn_shared.loops.policy import CONTINUE, interrupts
 from forewarn_shared.loops.report import Entry, LoopReport
@@ -17,6 +16,7 @@ from forewarn_shared.loops.signals import Detector, Signal
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.loops.watch import Watch
 from forewarn_shared.policy import enforces_loops
+from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.review import Decision
 from forewarn_shared.settings import Settings
 
@@ -28,7 +28,7 @@ _KEPT_STEPS = 1_000
 
 class Begun(NamedTuple):
     step_id: str
-    call: Call
+    call: SafeCall
     step: ObservedStep
     entry: Entry
     enforcing: bool
@@ -89,7 +89,7 @@ class Loops:
                 self._core.publish("resumed", self._steps.fields)
 
     def before(
-        self, step_id: str, call: Call | None, settings: Settings, *, refusing: bool
+        self, step_id: str, call: SafeCall | None, settings: Settings, *, refusing: bool
     ) -> tuple[Decision, Begun | None]:
         """`settings` are the step's own. Without `refusing`, the call has been made already."""
         if settings.policy == "record_only":

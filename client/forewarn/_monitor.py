@@ -6,7 +6,6 @@ from typing import Any
 
 from forewarn._loop_steps import checked_detectors, observed
 from forewarn._metrics import log
-from forewarn._outgoing import Call, Outgoing
 from forewarn._traces import RecordedRun, read_runs, runs_in
 from forewarn_shared.cleaning import as_text, cut
 from forewarn_shared.errors import InvalidInput, SettingsError
@@ -14,6 +13,7 @@ from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.watch import Watch
+from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.review import Decision
 from forewarn_shared.settings import Settings, load_settings
 
@@ -135,7 +135,7 @@ def _observe(
         call = _OUTGOING.call(None, tool, args)
     except InvalidInput:
         # A call that is too large to publish can still be repeated.
-        call = Call(cut(as_text(tool), 200), {"input": _OUTGOING.text(args)})
+        call = SafeCall(cut(as_text(tool), 200), {"input": _OUTGOING.text(args)})
     step = observed(call, at, agent, caller)
     entry = watch.begin(step)
     step.ok, step.tokens, step.cost = None if ok is None else bool(ok), tokens, cost

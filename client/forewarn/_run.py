@@ -7,7 +7,6 @@ from typing import Any, Self, TypedDict, Unpack
 from forewarn._core import Core
 from forewarn._drift import watch_for
 from forewarn._enforcement import Enforcement
-from forewarn._outgoing import checked_name
 from forewarn._review import Review
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
@@ -16,6 +15,7 @@ from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
 from forewarn_shared.loops.report import LoopReport
+from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.review import Decision
 
 _LONGEST_SPEECH = 32_000

@@ -14,7 +14,6 @@ from forewarn._enforcement import RAISES, Enforcement, adjusted, count_review
 from forewarn._fact_requests import renew_cited
 from forewarn._lookup import Answer, look_up, not_reviewed, unchecked
 from forewarn._loops import Begun, Loops
-from forewarn._outgoing import Call, check_one_action, checked_name
 from forewarn._review import Review
 from forewarn._steering import Steering
 from forewarn._waiting import Wait
@@ -24,6 +23,7 @@ from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
 from forewarn_shared.offers import Offers
 from forewarn_shared.policy import judge, warned_fields
+from forewarn_shared.privacy.outgoing import SafeCall, check_one_action, checked_name
 from forewarn_shared.requests import PastStep
 from forewarn_shared.review import moment
 from forewarn_shared.risk import RunHistory
@@ -37,7 +37,7 @@ _UNKNOWN = Stance()
 
 @dataclass(frozen=True)
 class _Open:
-    call: Call
+    call: SafeCall
     action: Action | None = None
     lessons: list[str] = field(default_factory=list)
     begun: Begun | None = None
@@ -171,7 +171,7 @@ class Steps:
 
     async def _answer(
         self, wait: Wait, action: str | None, tool: str | None, args: object, settings: Settings
-    ) -> tuple[Call | None, Answer, Stance]:
+    ) -> tuple[SafeCall | None, Answer, Stance]:
         call, stance, steering = None, _UNKNOWN, self.steering
         try:
             stance = steering.stance(tool if isinstance(tool, str) else None)

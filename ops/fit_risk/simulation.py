@@ -9,7 +9,7 @@ from pathlib import Path
 from forewarn_shared.actions import Action, parse_call
 from forewarn_shared.feed import Entry
 from forewarn_shared.memory import STREAK_LIMIT, Lesson, Memory, lesson_id
-from forewarn_shared.redaction import redact_text, redact_value
+from forewarn_shared.privacy.redaction import redact_text, redact_value
 from forewarn_shared.replica import Replica
 from forewarn_shared.risk import RunHistory
 from forewarn_shared.settings import Settings

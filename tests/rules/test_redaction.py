@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forewarn_shared.redaction import REDACTED, redact_text, redact_value, secrets_in
+from forewarn_shared.privacy.redaction import REDACTED, redact_text, redact_value, secrets_in
 
 # Put together here, so that secret scanners find nothing in this file.
 RANDOM = "q7Zk" + "2mXp9Lw4Tb8Rv1Nc6Hy3Jd5Fg0Sa7Ue2"

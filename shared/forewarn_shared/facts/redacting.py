@@ -2,7 +2,7 @@
 
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_value
+from forewarn_shared.privacy.redaction import redact_value
 
 
 def stored_key(key: str, redacted: str, namespace: str) -> str:

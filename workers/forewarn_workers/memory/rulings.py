@@ -5,7 +5,7 @@ from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import from_hex, to_hex
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_workers.memory.evidence import LessonEvidence, Removal
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.serving import fix_id, is_firm, wording_id

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from forewarn import Review, StepWarning
-from forewarn._outgoing import Call, Outgoing
 from forewarn._traces import RecordedRun, RecordedStep
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.templates import call_template, error_signature, error_template, fill_template
 from forewarn_workers.replay.player import Played
 
@@ -28,7 +28,7 @@ class _Kind:
     fix: str | None = None
 
 
-def redacted(step: RecordedStep) -> Call | None:
+def redacted(step: RecordedStep) -> SafeCall | None:
     """The call as the client would send it, or None if it is too large for that."""
     try:
         return REDACTING.call(None, step.tool, step.args)
@@ -71,7 +71,9 @@ class Kinds:
     def false_alarms(self) -> list[dict[str, Any]]:
         return _commonest(list(self._false_alarms.values()))
 
-    def _kind(self, run: RecordedRun, index: int, call: Call, cited: StepWarning | None) -> _Kind:
+    def _kind(
+        self, run: RecordedRun, index: int, call: SafeCall, cited: StepWarning | None
+    ) -> _Kind:
         """That of a failure or, given the warning that it proved wrong, of a call that worked."""
         tool, args = call.tool or "", call.args or {}
         said = cited.feedback if cited else run.steps[index].output

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from forewarn._outgoing import Call
 from forewarn._traces import RecordedRun
 from forewarn_shared.controls.rules import Rule
+from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.prompt import shorten
 from forewarn_workers.replay.kinds import place, redacted
 
@@ -31,7 +31,7 @@ class _Preview:
         self._figures: Counter[str] = Counter()
         self._hits = {outcome: _Hits() for outcome in _OUTCOMES.values()}
 
-    def add(self, run: RecordedRun, calls: dict[int, Call]) -> None:
+    def add(self, run: RecordedRun, calls: dict[int, SafeCall]) -> None:
         hits, hit = self._hits[_OUTCOMES[run.success]], []
         for index, call in calls.items():
             tool, args = call.tool or "", call.args or {}
@@ -44,7 +44,7 @@ class _Preview:
         if hit and len(hits.examples) < _EXAMPLES:
             hits.examples.append(place(run, hit[0]) | {"call": self._shown(calls[hit[0]])})
 
-    def _shown(self, call: Call) -> str:
+    def _shown(self, call: SafeCall) -> str:
         """Only the arguments that the rule tests, where it has any: a cut would hide them."""
         args, tested = call.args or {}, {one.path[0] for one in self._rule.conditions}
         kept = {name: value for name, value in args.items() if name in tested} or args

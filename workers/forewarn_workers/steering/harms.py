@@ -13,7 +13,7 @@ from forewarn_shared.event_schema import Recorded, Step, load_event
 from forewarn_shared.events import new_id
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.memory import HARMFUL, OPERATOR
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.templates import call_template, prose_template
 from forewarn_shared.templates.echoes import Echoes
 from forewarn_workers.memory import fold

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forewarn_shared.controls.rules import MOST_RULES, Rule, rule_from
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.steering.recording import Row, described, record
 from forewarn_workers.store import controls

@@ -9,7 +9,7 @@ from forewarn_shared.cleaning import clean_text, cut
 from forewarn_shared.confidence import DAY
 from forewarn_shared.event_schema import Recorded
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_workers.memory import fold
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.serving import why_withheld

@@ -13,7 +13,7 @@ from forewarn_shared.facts.history import StoredFact
 from forewarn_shared.facts.redacting import stored_key, stored_text
 from forewarn_shared.facts.requests import Caller, Write, checked
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.tripwires.injection import injection_in
 from forewarn_workers.store.audit import AuditRow
 from forewarn_workers.store.ledger import Record

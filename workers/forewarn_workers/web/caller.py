@@ -12,9 +12,9 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from forewarn._core import Core
-from forewarn._outgoing import Outgoing
 from forewarn._waiting import suspend
 from forewarn_shared.keys import Keys
+from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.requests import Kind
 from forewarn_shared.settings import Settings
 from forewarn_workers.services import Services

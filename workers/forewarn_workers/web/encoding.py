@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from forewarn._drift import watch_for
-from forewarn._outgoing import Outgoing
 from forewarn_shared.events import encode_event, new_id
+from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_workers.web import shapes
 from forewarn_workers.web.caller import Caller
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.review import moment
 
 VERSION = 1

@@ -8,7 +8,7 @@ from typing import Any
 
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.memory import INCIDENT_LAPSES
-from forewarn_shared.redaction import redact_text
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.requests import SCRATCH_PREFIX
 from forewarn_workers.memory.incidents import closes_at
 from forewarn_workers.memory.outages import LONGEST

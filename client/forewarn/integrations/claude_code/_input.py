@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from forewarn._outgoing import checked_name
 from forewarn._unfinished import NEVER_FINISHED
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
+from forewarn_shared.privacy.outgoing import checked_name
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from forewarn._outgoing import Outgoing
 from forewarn.integrations.claude_code._input import HookInput
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
@@ -17,6 +16,7 @@ from forewarn_shared.errors import SettingsError, Unavailable
 from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
 from forewarn_shared.held.log import Command, appending
 from forewarn_shared.keys import NAMESPACES, Keys, doorbell
+from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.urls import redis_tls_options
 
 _OUTGOING = Outgoing(None, {})

@@ -6,10 +6,10 @@ from typing import Any
 
 from forewarn._errors import GuardrailError
 from forewarn._guard import Guard
-from forewarn._outgoing import check_one_action
 from forewarn._run import Run
 from forewarn.integrations.mcp._lessons import findings_of
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.privacy.outgoing import check_one_action
 
 _MOST_RUNS = 256
 _MOST_OPEN = 1_000

@@ -8,7 +8,7 @@ from typing import Any
 from forewarn_shared.cleaning import MAX_TEXT, as_text, clean_text, cut, plain
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_EVENT_BYTES, MAX_NAME
-from forewarn_shared.redaction import redact_text, redact_value, secrets_in
+from forewarn_shared.privacy.redaction import redact_text, redact_value, secrets_in
 
 # Leaves room in the event for the step's output.
 _MAX_ARGS_BYTES = MAX_EVENT_BYTES * 3 // 4
@@ -18,7 +18,7 @@ _SHORTEST_ECHO = 4
 
 
 @dataclass(frozen=True)
-class Call:
+class SafeCall:
     """A tool call or an action in prose, as it may be sent."""
 
     tool: str | None = None
@@ -70,11 +70,11 @@ class Outgoing:
         except InvalidInput:
             return "[redacted]"
 
-    def call(self, action: str | None, tool: str | None, args: object) -> Call:
+    def call(self, action: str | None, tool: str | None, args: object) -> SafeCall:
         if tool is None:
             if not action or not action.strip() or len(action) > MAX_TEXT:
                 raise InvalidInput(f"an action must have 1 to {MAX_TEXT:,} characters")
-            return Call(action=self.text(action), withheld=_echoes(secrets_in(action)))
+            return SafeCall(action=self.text(action), withheld=_echoes(secrets_in(action)))
         given = plain({} if args is None else args, self._prepare)
         # Some frameworks pass a tool its one argument bare.
         named: dict[str, Any] = given if isinstance(given, dict) else {"input": given}
@@ -86,7 +86,7 @@ class Outgoing:
         plain(dropped, lambda text: _keep(secrets, text))
         # Models do call tools without naming one, and that failure is worth remembering too.
         name = checked_name("tool", tool or "(unnamed)")
-        return Call(name, plain(safe, cut), withheld=_echoes(secrets))
+        return SafeCall(name, plain(safe, cut), withheld=_echoes(secrets))
 
     def _prepare(self, text: str, limit: int = MAX_TEXT) -> str:
         text = cut(text, limit + _MARGIN)
