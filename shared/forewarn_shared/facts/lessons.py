@@ -11,6 +11,7 @@ from forewarn_shared.facts.fact import Fact, is_recalled, score_of
 from forewarn_shared.facts.ranking import all_words
 from forewarn_shared.review import Findings, StepWarning, moment
 from forewarn_shared.settings import Settings
+from forewarn_shared.text import normal_text
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
 _IDENTIFIER = re.compile(r"\b[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+\b")
@@ -32,11 +33,13 @@ def cued(fact: Fact) -> Cued:
     cues = [frozenset(all_words(phrase)) for phrase in phrases]
     # A single word is too common to go by, unless it is the tool's or the program's name.
     names = [*phrases, *_IDENTIFIER.findall(fact.text)]
-    return Cued(fact, tuple(cue for cue in cues if len(cue) > 1), frozenset(map(str.lower, names)))
+    return Cued(
+        fact, tuple(cue for cue in cues if len(cue) > 1), frozenset(map(normal_text, names))
+    )
 
 
 def called_up(lessons: Iterable[Cued], text: str, names: Iterable[str] = ()) -> Iterator[Fact]:
-    words, used = frozenset(all_words(text)), {name.lower() for name in names}
+    words, used = frozenset(all_words(text)), set(map(normal_text, names))
     for fact, cues, tools in lessons:
         if not tools.isdisjoint(used) or any(cue <= words for cue in cues):
             yield fact

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from forewarn_shared.facts.fact import Fact, is_recalled, same_text, score_of
 from forewarn_shared.facts.requests import Caller, Query
+from forewarn_shared.text import normal_text
 
 # Unspaced scripts are read a character at a time.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -20,7 +21,7 @@ _MEANING, _LEAST_RELEVANCE, _LEAST_OVERLAP = 0.7, 0.2, 0.5
 
 
 def all_words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return _WORD.findall(normal_text(text))
 
 
 def words_of(text: str) -> frozenset[str]:
