@@ -8,9 +8,12 @@ import pytest
 
 from forewarn import Guard
 from forewarn_shared.settings import Settings
+from forewarn_workers.memory.lease import leased
 from forewarn_workers.services import connect
-from forewarn_workers.stack import local_stack
+from forewarn_workers.stack import WorkerProcess, local_stack
+from forewarn_workers.web.listening import address, listen
 from support import Bench, forewarn
+from ways import WAYS, Way
 
 
 @pytest.fixture(autouse=True)
@@ -96,3 +99,60 @@ async def bench(empty_settings):
     async with connect(empty_settings) as services:
         await services.redis.flushdb()
         yield Bench(services)
+
+
+@pytest.fixture(scope="session")
+def api(stack):
+    """The address of a worker that plays only the web role."""
+    with listen(Settings(http_port=0)) as listener:
+        patient = stack.settings.model_copy(update={"http_timeout": 30, "fact_timeout": 30})
+        worker = WorkerProcess(patient, ["web"], listener)
+        worker.wait_until_ready()
+        yield address(listener)
+        worker.stop()
+    assert worker.process.returncode == 0
+
+
+@pytest.fixture
+async def services(stack):
+    async with connect(stack.settings) as connected:
+        yield connected
+
+
+@pytest.fixture
+def stored(services, guard, namespace):
+    """The namespace's events of one kind, in the order that a run is read in."""
+
+    async def read(kind="step"):
+        assert await guard.settle()
+        async with services.database.statements() as tx:
+            bodies = await tx.column(
+                "SELECT body FROM events WHERE namespace = :name ORDER BY at, position",
+                name=namespace,
+            )
+        return [one for one in map(json.loads, bodies) if kind in (None, one["kind"])]
+
+    return read
+
+
+@pytest.fixture
+def steer(services, namespace, guard):
+    """Calls a steering function under a lease, and waits until `guard` has heard of it."""
+
+    async def call(function, *arguments, **options):
+        assert await guard.settle()
+        async with leased(services, namespace) as lease:
+            result = await function(lease, *arguments, "ops", **options)
+        assert await guard.settle()
+        return result
+
+    return call
+
+
+@pytest.fixture(params=WAYS)
+async def way(request, options, guard, services):
+    """Each of the six ways in, on the test's namespace."""
+    api = request.getfixturevalue("api") if request.param == "http" else None
+    driver = Way(request.param, options, guard, services, api)
+    async with driver.opened:
+        yield driver

@@ -1,35 +1,14 @@
 import asyncio
 import contextlib
-import json
 import time
 
 import httpx2
 import pytest
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.services import connect
-from forewarn_workers.stack import WorkerProcess
 from forewarn_workers.store import api_keys
 from forewarn_workers.web.listening import address, listen
 from forewarn_workers.worker import run_worker
-
-
-@pytest.fixture(scope="session")
-def api(stack):
-    """The address of a worker that plays only the web role."""
-    with listen(Settings(http_port=0)) as listener:
-        patient = stack.settings.model_copy(update={"http_timeout": 30, "fact_timeout": 30})
-        worker = WorkerProcess(patient, ["web"], listener)
-        worker.wait_until_ready()
-        yield address(listener)
-        worker.stop()
-    assert worker.process.returncode == 0
-
-
-@pytest.fixture
-async def services(stack):
-    async with connect(stack.settings) as connected:
-        yield connected
 
 
 @pytest.fixture
@@ -52,22 +31,6 @@ async def holder(api, services, namespace):
 @pytest.fixture
 async def agent(holder):
     return await holder()
-
-
-@pytest.fixture
-def stored(services, guard, namespace):
-    """The namespace's events of one kind, in the order that a run is read in."""
-
-    async def read(kind="step"):
-        assert await guard.settle()
-        async with services.database.statements() as tx:
-            bodies = await tx.column(
-                "SELECT body FROM events WHERE namespace = :name ORDER BY at, position",
-                name=namespace,
-            )
-        return [one for one in map(json.loads, bodies) if kind in (None, one["kind"])]
-
-    return read
 
 
 @pytest.fixture
