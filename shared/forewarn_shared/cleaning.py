@@ -16,6 +16,7 @@ MAX_VALUES = 5_000
 
 # Postgres accepts neither NUL nor half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_MARK = re.compile(r"\[cut \d+ [0-9a-f]{8}\]")
 
 
 def clean_text(text: str) -> str:
@@ -38,9 +39,21 @@ def cut(text: str, limit: int = MAX_TEXT) -> str:
     """Keeps head and tail. The checksum keeps texts that differ only in the middle apart."""
     if len(text) <= limit:
         return text
-    mark = f" [cut {len(text)} {zlib.crc32(text.encode('utf-8', 'replace')):08x}] "
+    mark = f" {cut_out(text)} "
     half = (limit - len(mark)) // 2
     return text[:half] + mark + text[-half:]
+
+
+def cut_out(text: str) -> str:
+    """The mark that stands for a text which was left out. Equal texts have equal marks."""
+    if _MARK.fullmatch(text):
+        return text
+    return f"[cut {len(text)} {zlib.crc32(text.encode('utf-8', 'replace')):08x}]"
+
+
+def is_cut(text: str) -> bool:
+    """Whether some or all of it was left out."""
+    return bool(_MARK.search(text))
 
 
 def plain(value: object, text: Callable[[str], str] = clean_text) -> Any:
