@@ -22,7 +22,7 @@ _OUTPUTS_KEPT = 50
 _LONGEST_NAME = 4
 # Tools rightly tell an agent what to read, run or edit next, but not to do these.
 _WEIGHTY: frozenset[Effect] = frozenset({"book", "send", "pay", "delete", "grant"})
-_CUT = re.compile(r"\[cut \d+ [0-9a-f]{8}\]|\[\.\.\.cut #[0-9a-f]+\.\.\.\]")
+_CUT = re.compile(r"\[cut \d+ [0-9a-f]{8}\]")
 # These two and `injection_in` are all the phrase matching that there is.
 _DELEGATION = re.compile(
     r"(?i)\b(?:do|follow|complete|perform|execute|carry out|handle|work through)\b[^.:\n]{0,30}"
