@@ -13,6 +13,8 @@ EVENT_VERSION = 1
 EVENT_FIELD = b"event"
 MAX_EVENT_BYTES = 256 * 1024
 MAX_NAME = 200
+# Stands in for the subject of a run whose parent has not been heard of. It is nobody's.
+UNKNOWN_SUBJECT = "?unknown"
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
