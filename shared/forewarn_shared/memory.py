@@ -8,6 +8,8 @@ from forewarn_shared.hashing import digest, to_hex
 
 Severity = Literal["low", "normal", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "normal", "high", "critical")
+# Do something and make the same call again; make another call; or an operator's own words.
+FixKind = Literal["prepare", "change", "written"]
 STREAK_LIMIT = 8
 MOST_FIX_RUNS = 20
 MOST_SOURCES = 5
@@ -50,6 +52,7 @@ class Lesson:
     fix: str | None = None
     # Runs in which the fix worked, up to `MOST_FIX_RUNS`; 0 if an operator wrote it.
     fix_runs: int = 0
+    fix_kind: FixKind | None = None
 
     @property
     def firm(self) -> bool:

@@ -258,3 +258,41 @@ def test_any_run_gives_the_same_fixes_whole_or_a_window_at_a_time() -> None:
         if start + fix.worked == end
     }
     assert whole and whole == windowed
+
+
+def test_fix_carries_its_kind() -> None:
+    assert prepared(CLONE, NO_GIT, "apt install git").kind == "prepare"
+    assert only(sh("python a.py", "python: not found"), sh("python3 a.py")).kind == "change"
+
+
+@pytest.mark.parametrize(
+    ("error", "between", "offered", "unexplained"),
+    [
+        ("No module named 'yaml'", "pip install pyyaml", None, False),
+        ("No module named 'yaml'", "pip install PyYAML==6.0", None, False),
+        ("No module named 'PIL'", "pip install pillow rich", "pip install pillow", False),
+        ("No module named 'yaml'", "pip install pyyaml yaml-tools", "pip install pyyaml", False),
+        ("No module named 'yaml'", "pip install -r requirements.txt", None, False),
+        ("Cannot find module 'express'", "npm ci", None, False),
+        ("ffi.h: No such file", "apt-get install -y libffi-dev", None, False),
+        ("No module named 'yaml'", "pip install acme-tools", None, True),
+        ("No module named 'yaml'", "pip install yaml-tools", None, True),
+        ("No module named 'yaml'", "pip install module", None, True),
+        ("No module named 'yaml'", "pip install pyyaml -r extras.txt", None, True),
+        ("No module named 'yaml'", "conda install -c acme pyyaml", None, True),
+        ("sh: 1: jq: not found", "apt-get install -y netcat", None, True),
+    ],
+)
+def test_install_that_the_error_does_not_account_for_is_marked(
+    error: str, between: str, offered: str | None, unexplained: bool
+) -> None:
+    fix = prepared("./start", error, between)
+    assert fix.unexplained == unexplained
+    assert unexplained or fix.text == f"first run: {offered or between}"
+
+
+def test_another_package_is_unexplained_and_another_version_is_not() -> None:
+    failing = sh("pip install rich==99", "No matching distribution found for rich==99")
+    assert not only(failing, sh("pip install rich==13")).unexplained
+    failing = sh("pip install yaml", "No matching distribution found for yaml")
+    assert only(failing, sh("pip install yaml2")).unexplained

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from forewarn_shared.fixes.commands import Pipeline
+from forewarn_shared.actions import Action
+from forewarn_shared.fixes.commands import Pipeline, pipelines_of
 
 _FAMILIES = {
     family: re.compile(rf"(?:{pattern})(?= |$)")
@@ -27,8 +28,30 @@ _COSMETIC = re.compile(
 )
 _TAKES_VALUE = re.compile(r"-[ceinortf]|--(?:\S*(?:url|host|links|binary)|target|prefix|timeout)")
 _AFFIX = re.compile(r"^(?:python3?-|lib|py)(?=...)|-(?:dev(?:el)?|bin|binary|utils|tools|cli)$")
-# Packages that bring programs of other names.
-_BRINGS = {"build-essential": {"gcc", "g++", "cc", "c++", "make"}, "python3-pip": {"pip", "pip3"}}
+# Well-known packages that bring programs or modules of other names.
+_BRINGS = {
+    package: set(names.split(","))
+    for package, _, names in (
+        entry.partition(":")
+        for entry in """
+            build-essential:gcc,g++,cc,c++,make python3-pip:pip,pip3 nodejs:node ripgrep:rg
+            postgresql-client:psql procps:ps,pgrep,pkill iputils-ping:ping dnsutils:dig,nslookup
+            typescript:tsc pyyaml:yaml pillow:pil opencv-python:cv2 opencv-python-headless:cv2
+            scikit-learn:sklearn scikit-image:skimage beautifulsoup4:bs4 python-dateutil:dateutil
+            python-dotenv:dotenv python-docx:docx python-pptx:pptx python-magic:magic pyjwt:jwt
+            pyserial:serial pyopenssl:openssl pycryptodome:crypto pyzmq:zmq pymupdf:fitz attrs:attr
+            psycopg2-binary:psycopg2 mysqlclient:mysqldb gitpython:git setuptools:pkg-resources
+        """.split()  # noqa: SIM905
+    )
+}
+# A name with extras or a version. An alias, a path or an address may lead anywhere.
+_REQUIREMENT = re.compile(
+    r"((?:@[\w.-]+/)?\w[\w.+-]*)(?:\[[\w,-]+\])?(?:[=<>~!@^]+\d[\w.*,<>=!-]*|@latest)?"
+)
+# These install what the reader's own project declares.
+_OWN_PROJECT = re.compile(
+    r"(?:-r |--requirement )(?:\./)?requirements[\w.-]*\.txt|(?:-e )?\.(?:\[[\w,-]+\])?"
+)
 
 
 class Install(NamedTuple):
@@ -44,6 +67,25 @@ class Install(NamedTuple):
     def named(self, names: set[str]) -> tuple[str, ...]:
         """The packages that answer to any of these lower-case names."""
         return tuple(package for package in self.packages if names & _names_of(package))
+
+    def supplying(self, missing: set[str]) -> tuple[str, ...]:
+        """The packages that surely are what is missing.
+
+        Anyone can publish `yaml-tools` to an open registry, so a like name counts only in a
+        system's own.
+        """
+        if self.is_system:
+            return tuple(one for one in self.named(missing) if _REQUIREMENT.fullmatch(one))
+        wanted = {name.replace("_", "-") for name in missing}
+        return tuple(
+            one for one in self.packages if wanted & {_name(one), *_BRINGS.get(_name(one), ())}
+        )
+
+    def is_explained(self, missing: set[str]) -> bool:
+        """Whether it brings only what is missing, and from the usual place."""
+        rest = set(self.packages) - set(self.supplying(missing))
+        rest |= {one for one in self.options if " " in one or "=" in one}
+        return all(_OWN_PROJECT.fullmatch(one) for one in rest)
 
     def only(self, packages: tuple[str, ...]) -> "Install":
         dropped = set(self.packages) - set(packages)
@@ -75,8 +117,19 @@ def read_install(pipeline: Pipeline) -> Install | None:
     return None
 
 
+def installed(action: Action) -> set[str]:
+    """The names of the packages that a script installs, whatever their versions."""
+    installs = filter(None, map(read_install, pipelines_of(action)))
+    return {_name(package) for install in installs for package in install.packages}
+
+
 def refreshes_index(pipeline: Pipeline) -> bool:
     return bool(re.match(r"(?:apt(?:-get)?|apk)(?: -\S+)* update\b", " ".join(pipeline.command)))
+
+
+def _name(package: str) -> str:
+    plain = _REQUIREMENT.fullmatch(package)
+    return (plain[1] if plain else package).lower().replace("_", "-")
 
 
 def _names_of(package: str) -> set[str]:

@@ -14,7 +14,7 @@ from forewarn_shared.fixes.commands import (
     sets_environment,
 )
 from forewarn_shared.fixes.hazards import hazard_of
-from forewarn_shared.fixes.installs import read_install
+from forewarn_shared.fixes.installs import installed, read_install
 from forewarn_shared.fixes.preparations import Deed, find_deed, find_install
 from forewarn_shared.fixes.shell_changes import shell_change
 from forewarn_shared.fixes.sql_changes import sql_change
@@ -73,8 +73,8 @@ def _fix_for(steps: Sequence[RunStep], failed: int) -> MinedFix | None:
             return _finished(remedy, failed, position, error)
         if lead is None and (remedy := _change(action, later, error)):
             # With an install or a cure in between, the change may have had nothing to do with it.
-            installed = any(deed.pipeline and read_install(deed.pipeline) for deed in deeds)
-            cured = installed or find_deed(action, error, deeds)
+            has_install = any(deed.pipeline and read_install(deed.pipeline) for deed in deeds)
+            cured = has_install or find_deed(action, error, deeds)
             return None if cured else _finished(remedy, failed, position, error)
         if not later.read_only or sets_environment(later):
             deeds += _deeds(later, pipelines_of(later))
@@ -108,11 +108,15 @@ def _change(failed: Action, later: Action, error: str) -> Remedy | None:
     if rule is None or (later.tool, later.language) != (failed.tool, failed.language):
         return None
     text = None if hides_more(failed, later) else rule(failed, later, error)
-    return Remedy(text, text.lower() if failed.language == "sql" else text, later) if text else None
+    if not text:
+        return None
+    essence = text.lower() if failed.language == "sql" else text
+    return Remedy(text, essence, later, "change", bool(installed(later) - installed(failed)))
 
 
 def _finished(remedy: Remedy | None, failed: int, worked: int, error: str) -> MinedFix | None:
     if remedy is None or len(remedy.text) > _LONGEST_TEXT:
         return None
     key = digest("fix", remedy.essence)
-    return MinedFix(failed, worked, remedy.text, key, hazard_of(remedy.source, error))
+    hazard = hazard_of(remedy.source, error)
+    return MinedFix(failed, worked, remedy.text, key, hazard, remedy.kind, remedy.unexplained)

@@ -14,6 +14,7 @@ from forewarn_shared.fixes.symptoms import (
     complaint,
     mentions,
     missing_programs,
+    missing_software,
 )
 from forewarn_shared.fixes.wording import shown_command
 from forewarn_shared.templates import call_template
@@ -85,13 +86,15 @@ def find_install(failed: Action, error: str, deeds: Sequence[Deed], *, sure: boo
     )
     # A path through an interpreter's folders names these without lacking them.
     names -= set() if programs else {"python", "python3", "pip", "node", "npm"}
-    for deed, install in reversed(installs):
-        if packages := install.named(names):
-            return _install_remedy(failed, deed, install.only(packages))
+    missing = missing_software(error)
+    for choose, wanted in (Install.supplying, missing), (Install.named, names):
+        for deed, install in reversed(installs):
+            if packages := choose(install, wanted):
+                return _install_remedy(failed, deed, install.only(packages), missing)
     if programs:
         installs = [one for one in installs if one[1].is_system] or installs
     if sure and len({install.essence for _, install in installs}) == 1:
-        return _install_remedy(failed, *installs[-1])
+        return _install_remedy(failed, *installs[-1], missing)
     return None
 
 
@@ -134,7 +137,9 @@ def _alike(spelling: re.Match[str]) -> str:
     return {"mkdir -p": "mkdir", "apt-get": "apt", ".": "source"}.get(spelling[0], "")
 
 
-def _install_remedy(failed: Action, deed: Deed, install: Install) -> Remedy | None:
+def _install_remedy(
+    failed: Action, deed: Deed, install: Install, missing: set[str]
+) -> Remedy | None:
     if len(install.pipeline.words) > _MOST_WORDS:
         return None
     command = shown_command(install.pipeline.words, failed)
@@ -143,7 +148,8 @@ def _install_remedy(failed: Action, deed: Deed, install: Install) -> Remedy | No
     # A fresh image has no package lists, and the install alone would fail there.
     if deed.previous and refreshes_index(deed.previous):
         command = f"{shown_command(deed.previous.words, failed)} && {command}"
-    return Remedy(f"first run: {command}", install.essence, deed.action)
+    unexplained = not install.is_explained(missing)
+    return Remedy(f"first run: {command}", install.essence, deed.action, unexplained=unexplained)
 
 
 def _command_answers(pipeline: Pipeline, error: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from forewarn_shared.actions import Action
+from forewarn_shared.memory import FixKind
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class MinedFix:
     key: int
     # Why an operator must approve it first.
     hazard: str | None
+    kind: FixKind
+    # It installs something that the error does not account for, so one source's word is too little.
+    unexplained: bool
 
 
 class Remedy(NamedTuple):
@@ -36,3 +40,5 @@ class Remedy(NamedTuple):
     essence: str
     # The unmasked step that it was taken from, by which its hazard is judged.
     source: Action
+    kind: FixKind = "prepare"
+    unexplained: bool = False

@@ -8,6 +8,14 @@ _NO_PROGRAM = re.compile(
     r"|(?<![\w.+-])([\w.+-]++)'?(?:: (?:command )?not found| is not recognized as)"
     r"|(?:env|xargs|exec|find): ['‘]?([\w.+-]+)['’]?: No such file"
 )
+_NO_PACKAGE = re.compile(
+    r"(?:no module named|cannot import name \S+ from|missing optional dependency) \W?([\w-]+)"
+    r"|(?:cannot find (?:module|package)|can't resolve|such file --) \W?((?:@[\w.-]+/)?\w[\w.-]*)"
+    r"|\b(?:pip3?|npm|gem|brew|apt(?:-get)?) install (?:-\S+ )*+\W?([\w@][\w./-]*\w)"
+    r"|(?<![\w-])([\w-]++)(?:\.so\b|\.h(?:pp)?: no such file|\W? is not installed)"
+    r"|cannot find -l([\w-]+)|(?:no such file or directory:|command) '([\w+-]+)'",
+    re.IGNORECASE,
+)
 LACKS_SOFTWARE = re.compile(
     r"command not found|: not found|is not recognized as|no module named|importerror|loaderror"
     r"|cannot find (?:module|package|-l)|not (?:installed|available)|shared (?:object|librar)"
@@ -35,6 +43,12 @@ def telling_part(output: str) -> str:
 
 def missing_programs(error: str) -> set[str]:
     return {name for found in _NO_PROGRAM.findall(error) for name in found if name}
+
+
+def missing_software(error: str) -> set[str]:
+    """The programs, modules and libraries that the error says are missing, in lower case."""
+    named = {name for found in _NO_PACKAGE.findall(error) for name in found if name}
+    return {name.lower() for name in named | missing_programs(error)}
 
 
 def mentions(error: str, name: str) -> bool:

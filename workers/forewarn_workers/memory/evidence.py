@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from forewarn_shared.hashing import from_hex, to_hex
-from forewarn_shared.memory import STREAK_LIMIT
+from forewarn_shared.memory import STREAK_LIMIT, FixKind
 
 Removal = Literal["pruned", "fixed", "false_alarm", "rejected"]
 
@@ -100,6 +100,9 @@ class FixEvidence:
     source: str
     # Runs in which it mended this error, whichever call had it; counting stops at a cap.
     runs: int
+    kind: FixKind = "written"
+    # It installs something that the error does not account for.
+    unexplained: bool = False
 
 
 @dataclass

@@ -63,6 +63,8 @@ def _mined(readings: list[Reading]) -> list[dict[str, Any]]:
                 "key": fix.key,
                 "text": fix.text,
                 "hazard": injection_in(fix.text) or fix.hazard,
+                "kind": fix.kind,
+                "unexplained": fix.unexplained,
                 "run": worked.run,
                 "source": worked.source,
                 "period": period_of(worked.at),

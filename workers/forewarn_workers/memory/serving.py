@@ -106,5 +106,6 @@ def _as_served(lesson: LessonEvidence, fix: FixEvidence | None) -> Lesson:
         pinned=bool(lesson.ruling.pinned),
         fix=fix.text if fix else None,
         fix_runs=fix.runs if fix else 0,
+        fix_kind=fix.kind if fix else None,
         sources=list(lesson.sources)[:MOST_SOURCES],
     )

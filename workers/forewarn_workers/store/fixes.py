@@ -71,9 +71,11 @@ async def evidence(
 ) -> dict[int, list[FixEvidence]]:
     """By lesson."""
     rows = await tx.rows(
-        f"""SELECT lesson, key, text, hazard, source, {_runs("f", str(MOST_FIX_RUNS))} FROM (
+        f"""SELECT lesson, key, text, hazard, source, {_runs("f", str(MOST_FIX_RUNS))},
+                   kind, unexplained FROM (
                 SELECT lesson, error, key, (array_agg(text ORDER BY at, event))[1] AS text,
-                       max(hazard) AS hazard, (array_agg(source ORDER BY at, event))[1] AS source
+                       max(hazard) AS hazard, (array_agg(source ORDER BY at, event))[1] AS source,
+                       min(kind) AS kind, bool_or(unexplained) IS TRUE AS unexplained
                 FROM fixes WHERE {SOURCES} AND signature = ANY(:signatures)
                 GROUP BY lesson, error, key) f
             ORDER BY key""",

@@ -134,11 +134,14 @@ table(
     {
         **dict.fromkeys(("signature", "error", "key"), BigInteger),
         "text": Text,
+        "kind": Text,
         "run": Text,
         "at": Double,
         **_COUNTED_BY,
     },
     Column("hazard", Text),
+    # Null for a fix that 0.1.0 mined from events that have since expired.
+    Column("unexplained", Boolean),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
 )

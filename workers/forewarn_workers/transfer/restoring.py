@@ -155,6 +155,10 @@ class _Restoring:
         rows = [row for row in rows if row.get("period", -1) < self._counted_from]
         if not rows:
             return
+        if table == "fixes":
+            # An export of 0.1.0 has a fix's kind only in its wording.
+            for row in rows:
+                row.setdefault("kind", "prepare" if row["text"][:6] == "first " else "change")
         taken, different = await transfer.overlap(tx, name, table, rows)
         if self._erased_since and table in _WITH_TEXT:
             # An erasure keeps no trace of its text, so any of these may be what it removed.
