@@ -1,7 +1,9 @@
 """Whether a review stops the step, and what is published about it."""
 
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from forewarn_shared.controls.document import Stance
 from forewarn_shared.controls.trials import is_trial
 from forewarn_shared.loops.policy import interrupts
 from forewarn_shared.review import Decision, Findings, Status, StepWarning
@@ -16,9 +18,11 @@ class Verdict(NamedTuple):
     objection: Objection | None = None
     # It would have been blocked, and goes ahead to show whether it works again.
     trial: bool = False
+    # What the model may hear: all, or in shadow nothing, or in a held-out run what is firm.
+    told: Findings = Findings()
 
 
-_GO = Verdict()
+_OWN = Stance()
 
 
 def enforces_loops(settings: Settings) -> bool:
@@ -29,22 +33,34 @@ def judge(
     findings: Findings,
     status: Status,
     decision: Decision,
-    settings: Settings,
+    own: Settings,
+    stance: Stance = _OWN,
     *,
     acknowledged: bool,
     caller: str,
     now: float,
 ) -> Verdict:
-    """`caller` is the run, or the step if it has none."""
-    if enforces_loops(settings) and interrupts(decision):
-        return Verdict("loop")
-    if (stop := objection(findings, status, settings, acknowledged=acknowledged)) is None:
-        return _GO
-    if stop == "block":
-        firm = [one for one in findings.warnings if _demand(one, status, settings) != "warn"]
-        if is_trial(firm, caller, now, settings):
-            return Verdict(trial=True)
-    return Verdict(stop)
+    """`own` is what the client chose. `caller` is the run, or the step if it has none."""
+    settings = stance.binding(own)
+    if settings.policy in _NEVER_STOP:
+        return Verdict()
+    if stance.arm == "held_out":
+        # An experiment measures what was learned. It must not let through what is forbidden.
+        findings = Findings(warnings=[one for one in findings.warnings if one.firm])
+        if not findings.warnings:
+            return Verdict()
+    elif enforces_loops(settings) and interrupts(decision):
+        return Verdict("loop", told=findings)
+    stop = objection(findings, status, settings, acknowledged=acknowledged)
+    if stop not in ("block", "acknowledge"):
+        return Verdict(None if stance.arm == "held_out" else stop, told=findings)
+    stopping = [one for one in findings.warnings if _demand(one, status, settings) != "warn"]
+    if stop == "block" and is_trial(stopping, caller, now, settings):
+        return Verdict(trial=True, told=findings)
+    # The first warning is the reason that the model and the error give.
+    reason = next(one for one in stopping if _demand(one, status, settings) == stop)
+    others = [one for one in findings.warnings if one is not reason]
+    return Verdict(stop, told=replace(findings, warnings=[reason, *others]))
 
 
 def objection(
@@ -52,13 +68,11 @@ def objection(
 ) -> Objection | None:
     if settings.policy in _NEVER_STOP:
         return None
-    if status == "unchecked" and settings.on_unchecked == "raise":
-        return "unchecked"
-    if not findings.warnings:
-        return None
     demands = {_demand(warning, status, settings) for warning in findings.warnings}
     if "block" in demands:
         return "block"
+    if status == "unchecked" and settings.on_unchecked == "raise":
+        return "unchecked"
     return "acknowledge" if "acknowledge" in demands and not acknowledged else None
 
 
@@ -82,7 +96,7 @@ def warned_fields(findings: Findings, verdict: Verdict, settings: Settings) -> d
         "shown": [one.lesson_id for one in findings.reinforcements]
         + [one.lesson_id for one in findings.related],
         "blocked": verdict.objection is not None,
-        "shadow": settings.policy == "shadow" or None,
+        "shadow": (settings.policy == "shadow" and not verdict.told.warnings) or None,
         "trial": verdict.trial or None,
         "rules": [one.rule for one in findings.warnings if one.rule] or None,
     }

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from forewarn_shared.memory import Severity
+from forewarn_shared.memory import Severity, is_severe
 
 Status = Literal["checked", "degraded", "stale", "unchecked"]
 LoopAction = Literal["continue", "warn", "replan", "pause", "stop"]
@@ -42,6 +42,17 @@ class StepWarning:
     # The name and policy of an operator's rule that the step hits; `feedback` is its advice.
     rule: str | None = None
     rule_policy: RulePolicy | None = None
+    # Why that rule could not judge the call. It then stops the call as if it had been hit.
+    unjudged: str | None = None
+    # The call worked, and an operator marked it as harmful: `feedback` is the reason.
+    harmful: bool = False
+    # `feedback` and `outcome` are in somebody's own words, and not a tool's output.
+    recorded: bool = False
+
+    @property
+    def firm(self) -> bool:
+        """A rule, or a lesson that is pinned or severe. It binds a run that is held out, too."""
+        return self.pinned or is_severe(self.severity)
 
 
 @dataclass(frozen=True, kw_only=True)

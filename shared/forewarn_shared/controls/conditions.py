@@ -1,15 +1,25 @@
 """A test on one argument of a call, written as `amount > 500` or `command ~ *--force*`."""
 
-import json
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
+from forewarn_shared.controls.values import (
+    Unclear,
+    as_typed,
+    members,
+    numbers_in,
+    text_of,
+    truth_of,
+    values_at,
+)
 from forewarn_shared.errors import InvalidInput
+
+T = TypeVar("T")
 
 LONGEST_CONDITION = 300
 
@@ -27,7 +37,8 @@ _ORDERS: dict[str, Callable[[Decimal, Decimal], bool]] = {
 }
 _SIGNS = ("=", "!=", "~", "!~", *_ORDERS)
 _FORMS = f"ARGUMENT and then one of {' '.join(_SIGNS)} with a value, or exists, or missing"
-_LONGEST_NUMBER = 64
+_CONSTANTS = {"true": True, "false": False, "yes": True, "no": False}
+_NULLS = ("null", "none")
 
 
 @dataclass(frozen=True)
@@ -35,36 +46,89 @@ class Condition:
     path: tuple[str, ...]
     test: str
     value: str = ""
-    # The value as a number, unless it is none or was written in quotes.
+    # Then it is text, even if it looks like a number or `true`.
+    quoted: bool = False
     number: Decimal | None = None
 
-    def holds(self, args: Mapping[str, Any]) -> bool:
-        """Where the path leads to several values, one of them is enough."""
-        found = _at(args, self.path)
+    def holds(self, args: object) -> bool:
+        """Where the path leads to several values, one is enough. It may raise `Unclear`."""
+        found = values_at(args, self.path)
         if self.test in ("exists", "missing"):
-            return any(one is not None for one in found) == (self.test == "exists")
-        return any(map(self._passes, found))
+            return any(map(_is_given, found)) == (self.test == "exists")
+        return _any(self._passes, found)
 
     def _passes(self, found: Any) -> bool:
+        items = members(found)
         if self.test in _ORDERS:
-            number = _number(found)
-            if number is None or self.number is None:
-                return False
-            return _ORDERS[self.test](number, self.number)
-        if self.test.endswith("~"):
-            # `fnmatch` writes its patterns so that they cannot backtrack without bound.
-            same = fnmatchcase(_text(found), self.value)
-        elif self.number is not None:
-            same = _number(found) == self.number
+            return _any(self._in_order, items)
+        negated = self.test.startswith("!")
+        if items == [found]:
+            return self._meets(found, negated)
+        # A list is judged by its items, unless the condition spells out the list itself.
+        if self._fits(text_of(found)):
+            return not negated
+        if negated:
+            return not items or _any(lambda one: self._meets(one, True), items)
+        argv = " ".join(map(text_of, items))
+        return self._fits(argv) or _any(lambda one: self._meets(one, False), items)
+
+    def _in_order(self, found: Any) -> bool:
+        if found is None or self.number is None:
+            return False
+        answers = [_ORDERS[self.test](one, self.number) for one in numbers_in(found)]
+        if not answers:
+            raise Unclear("is not a number")
+        if any(answers) != answers[0]:
+            raise Unclear("can be read as two numbers; write it without separators")
+        return answers[0]
+
+    def _meets(self, found: Any, negated: bool) -> bool:
+        """Where the value can be read in several ways, the one that meets the condition counts."""
+        word = "" if self.quoted or self.test.endswith("~") else self.value.lower()
+        if word in _CONSTANTS:
+            truth = truth_of(found)
+            if truth is None and word in ("true", "false") and _is_given(found) and not negated:
+                raise Unclear("is neither true nor false")
+            same = [truth is _CONSTANTS[word]]
+        elif word in _NULLS:
+            same = [text_of(found).lower() in _NULLS]
+        elif word and self.number is not None and not self._fits(text_of(found)):
+            same = [one == self.number for one in numbers_in(found)[:1]] or [False]
         else:
-            same = _text(found) == self.value
-        return same != self.test.startswith("!")
+            same = [self._fits(one) for one in self._readings(text_of(found))]
+        return not all(same) if negated else any(same)
+
+    def _readings(self, text: str) -> list[str]:
+        return [text]
+
+    def _fits(self, text: str) -> bool:
+        # `fnmatch` writes its patterns so that they cannot backtrack without bound.
+        return fnmatchcase(text, self.value) if self.test.endswith("~") else text == self.value
+
+
+def _is_given(value: Any) -> bool:
+    """Models fill in an argument that they have nothing for with an empty text."""
+    return bool(as_typed(value).strip()) if isinstance(value, str) else value is not None
+
+
+def _any(test: Callable[[T], bool], values: Iterable[T]) -> bool:
+    """One value that passes settles it, whatever is unclear about the others."""
+    doubt = None
+    for one in values:
+        try:
+            if test(one):
+                return True
+        except Unclear as unclear:
+            doubt = unclear
+    if doubt:
+        raise doubt
+    return False
 
 
 def parse_condition(written: str) -> Condition:
     if len(written) > LONGEST_CONDITION:
         raise InvalidInput(f"a condition may have {LONGEST_CONDITION} characters")
-    parts = _WRITTEN.fullmatch(written.strip())
+    parts = _WRITTEN.fullmatch(as_typed(written).strip())
     test = parts and (parts["word"] or parts["sign"].replace("==", "="))
     if not parts or not test or not (parts["word"] or test in _SIGNS):
         raise InvalidInput(f"cannot read the condition {written!r}: write {_FORMS}")
@@ -72,48 +136,13 @@ def parse_condition(written: str) -> Condition:
     if not all(path) or any("[" in name for name in path):
         raise InvalidInput(f"in {written!r}, write the path as in items.0.price or items.*.price")
     value = parts["value"] or ""
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-        value, number = value[1:-1], None
+    if quoted := len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        value = value[1:-1]
     elif _JOINED.search(value):
         raise InvalidInput(
             f"{written!r} reads like two conditions; give each by itself, or quote the value"
         )
-    else:
-        number = _number(value)
+    number = None if quoted else next(iter(numbers_in(value)), None)
     if test in _ORDERS and number is None:
         raise InvalidInput(f"in {written!r}, {test} needs a number")
-    return Condition(path, test, value, number)
-
-
-def _at(args: Mapping[str, Any], path: tuple[str, ...]) -> list[Any]:
-    found: list[Any] = [args]
-    for name in path:
-        found = [inner for one in found for inner in _inside(one, name)]
-    return found
-
-
-def _inside(value: Any, name: str) -> list[Any]:
-    if isinstance(value, Mapping):
-        return list(value.values()) if name == "*" else [value[name]] if name in value else []
-    if not isinstance(value, list):
-        return []
-    if name.isdecimal():
-        return value[int(name) : int(name) + 1]
-    return value if name == "*" else []
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _number(value: Any) -> Decimal | None:
-    """Models often send a number as text. Decimals keep long ids apart, as floats would not."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
-        return None
-    if isinstance(value, str) and len(value) > _LONGEST_NUMBER:
-        return None
-    try:
-        number = Decimal(repr(value) if isinstance(value, float) else value)
-    except InvalidOperation:
-        return None
-    return None if number.is_nan() else number
+    return Condition(path, test, value, quoted, number)

@@ -1,18 +1,17 @@
 """All of a namespace's controls, in the form in which they reach replicas and clients."""
 
-import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from forewarn_shared.controls.hold_out import Arm, Experiment, arm_of
-from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for
-from forewarn_shared.controls.rules import Rule, rule_from, rules_hit
+from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for, policy_of
+from forewarn_shared.controls.rules import RULE_POLICIES, Hit, Rule, rule_from
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import digest
+from forewarn_shared.settings import Settings
 
 CONTROLS_VERSION = 1
 
@@ -25,10 +24,26 @@ class Stance(NamedTuple):
     mode: Mode | None = None
     experiment: str | None = None
     arm: Arm | None = None
+    # The mode that the step would have if its run were not held out.
+    guarded_mode: Mode | None = None
+
+    def applied(self, own: Settings) -> Settings:
+        """The client's settings, under the policy that the step is reviewed with."""
+        return _under(self.mode, own)
+
+    def binding(self, own: Settings) -> Settings:
+        """The same for rules and firm lessons, which bind both arms of a hold-out alike."""
+        return _under(self.guarded_mode if self.arm == "held_out" else self.mode, own)
 
     @property
     def why_not_reviewed(self) -> str:
         return "an operator set the mode to off" if self.mode else "the policy is record_only"
+
+
+def _under(mode: Mode | None, own: Settings) -> Settings:
+    if mode is None or policy_of(mode) == own.policy:
+        return own
+    return own.model_copy(update={"policy": policy_of(mode)})
 
 
 @dataclass(frozen=True)
@@ -45,14 +60,24 @@ class Controls:
         if (experiment := self.experiment) is None or family is None or mode == "off":
             return Stance(mode)
         arm = arm_of(experiment.id, family, experiment.share)
-        return Stance("shadow" if arm == "held_out" else mode, experiment.id, arm)
+        return Stance("shadow" if arm == "held_out" else mode, experiment.id, arm, mode)
 
-    def hit_by(self, tool: str, args: Mapping[str, Any]) -> list[Rule]:
+    def rules_for(self, tool: str) -> list[Rule]:
+        """The strictest first."""
         if (rules := self._by_tool.get(tool)) is None:
-            rules = [rule for rule in self.rules if fnmatchcase(tool, rule.tool)]
+            rules = [rule for rule in self.rules if rule.applies_to(tool)]
+            rules.sort(key=lambda rule: -RULE_POLICIES.index(rule.policy))
             if len(self._by_tool) < _MOST_TOOLS:
                 self._by_tool[tool] = rules
-        return rules_hit(rules, tool, args) if rules else []
+        return rules
+
+    def hit_by(self, tool: str, args: object, *, redacted: bool = False) -> list[Hit]:
+        """`args` are as the agent gave them, whole. It never raises.
+
+        With `redacted` they are as published instead, and what was taken out may have hit a rule.
+        """
+        found = (rule.hit_by(args, redacted=redacted) for rule in self.rules_for(tool))
+        return [hit for hit in found if hit]
 
     @cached_property
     def encoded(self) -> str:
@@ -79,13 +104,20 @@ NO_CONTROLS = Controls()
 
 
 def decode_controls(data: str | bytes) -> Controls:
-    """A mode or a rule that only a later release understands is left out, and the rest obeyed."""
+    """A mode that only a later release understands is left out, and the rest obeyed."""
     fields = json.loads(data)
     modes = {Scope(agent, tool): mode for agent, tool, mode in fields["modes"] if mode in MODES}
-    rules = []
-    for one in fields["rules"]:
-        with contextlib.suppress(InvalidInput):
-            rules.append(rule_from(one))
+    rules = [_received(one) for one in fields["rules"]]
     running = fields["experiment"]
     experiment = running and Experiment(running["id"], running["share"], running["started_at"])
     return Controls(modes, tuple(rules), experiment) if modes or rules or running else NO_CONTROLS
+
+
+def _received(fields: dict[str, Any]) -> Rule:
+    """A rule that only a later release understands still stops calls of its tool."""
+    try:
+        return rule_from(fields)
+    except InvalidInput:
+        known = {name: fields[name] for name in ("name", "tool", "advice")}
+        policy = fields["policy"] if fields["policy"] in RULE_POLICIES else "block"
+        return Rule(**known, policy=policy, too_new=True)

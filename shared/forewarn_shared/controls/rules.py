@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from forewarn_shared.controls.conditions import Condition, parse_condition
+from forewarn_shared.controls.values import Unclear, text_of, values_at
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.text import normal_text
 from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
 
 MOST_RULES = 200
@@ -21,6 +23,8 @@ RULE_POLICIES: tuple[RulePolicy, ...] = get_args(RulePolicy)
 
 _MOST_CONDITIONS = 10
 _NAME = re.compile(r"\w[\w.-]{0,63}")
+# What redaction and cutting leave in place of what they took.
+_WITHHELD = re.compile(r"\[redacted|\[cut \d+ [0-9a-f]{8}\]", re.IGNORECASE)
 _KEYS = ("name", "tool", "when", "advice", "policy")
 
 
@@ -35,6 +39,8 @@ class Rule:
     when: tuple[str, ...] = ()
     advice: str
     policy: RulePolicy = "warn"
+    # A later release wrote it, and this one cannot tell which calls of the tool it means.
+    too_new: bool = False
 
     @cached_property
     def id(self) -> str:
@@ -49,11 +55,41 @@ class Rule:
     def trigger(self) -> str:
         return f"{self.tool} when {' and '.join(self.when)}" if self.when else self.tool
 
-    def hits(self, tool: str, args: Mapping[str, Any]) -> bool:
-        return fnmatchcase(tool, self.tool) and all(one.holds(args) for one in self.conditions)
+    def applies_to(self, tool: str) -> bool:
+        return fnmatchcase(normal_text(tool), normal_text(self.tool))
+
+    def hit_by(self, args: object, *, redacted: bool = False) -> "Hit | None":
+        """A rule that only warns keeps quiet about a call that it cannot judge."""
+        doubt = "this client is too old for the rule; upgrade forewarn" if self.too_new else None
+        for one in self.conditions:
+            try:
+                if one.holds(args):
+                    continue
+                if not (redacted and _is_withheld(one, args)):
+                    return None
+                reason = "was redacted or cut before the review"
+            except Unclear as unclear:
+                reason = str(unclear)
+            except Exception as error:
+                # The arguments are the program's own objects, and reading them can raise anything.
+                reason = f"could not be read ({type(error).__name__})"
+            doubt = doubt or f"{'.'.join(one.path)} {reason}"
+        return None if doubt and self.policy == "warn" else Hit(self, doubt)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEYS} | {"when": list(self.when)}
+
+
+class Hit(NamedTuple):
+    rule: Rule
+    # Why the rule could not judge the call, which it then stops all the same.
+    doubt: str | None = None
+
+
+def _is_withheld(condition: Condition, args: object) -> bool:
+    found = values_at(args, condition.path)
+    compares = condition.test not in ("exists", "missing")
+    return compares and any(_WITHHELD.search(text_of(one)) for one in found)
 
 
 def rule_from(fields: object) -> Rule:
@@ -98,13 +134,7 @@ def _storable(text: str) -> str:
     return text
 
 
-def rules_hit(rules: Iterable[Rule], tool: str, args: Mapping[str, Any]) -> list[Rule]:
-    """The strictest first."""
-    hit = [rule for rule in rules if rule.hits(tool, args)]
-    return sorted(hit, key=lambda rule: -RULE_POLICIES.index(rule.policy))
-
-
-def with_rules(findings: Findings, hit: Iterable[Rule], now: float) -> Findings:
+def with_rules(findings: Findings, hits: Iterable[Hit], now: float) -> Findings:
     """`risk` is left alone: a call that breaks a rule may well work."""
     ruled = [
         StepWarning(
@@ -120,7 +150,8 @@ def with_rules(findings: Findings, hit: Iterable[Rule], now: float) -> Findings:
             pinned=True,
             rule=rule.name,
             rule_policy=rule.policy,
+            unjudged=doubt,
         )
-        for rule in hit
+        for rule, doubt in hits
     ]
     return replace(findings, warnings=[*ruled, *findings.warnings]) if ruled else findings
