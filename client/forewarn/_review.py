@@ -5,7 +5,7 @@ from datetime import datetime
 
 from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.loops.advice import advice
-from forewarn_shared.prompt import compose, notes
+from forewarn_shared.prompt import compose
 from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
 from forewarn_shared.settings import Policy
 
@@ -54,14 +54,19 @@ class Review:
         """Action, feedback and outcome of each warning."""
         return [[one.trigger, one.feedback, one.outcome] for one in self.warnings]
 
-    def as_prompt(self, max_chars: int = 1200) -> str:
+    def as_prompt(self, max_chars: int | None = None) -> str:
         """A few lines for the model, or "" when there is nothing that its run was not told."""
         if self._is_silent:
             return ""
         told: dict[str, str] = vars(self)["_told"]
         findings = Findings(self.risk, self.warnings, self.reinforcements)
-        lines = [*advice(self.decision), *notes(findings, trial=self.trial)]
-        fresh = [(key, line) for key, line in lines if told.get(key, self.step_id) == self.step_id]
-        text, keys = compose(fresh, max_chars, self.nudge)
+        text, keys = compose(
+            findings,
+            advice(self.decision),
+            nudge=self.nudge,
+            trial=self.trial,
+            heard=lambda key: told.get(key, self.step_id) != self.step_id,
+            budget=max_chars,
+        )
         told.update(dict.fromkeys(keys, self.step_id))
         return text

@@ -20,6 +20,7 @@ class _Note(NamedTuple):
     line: str
     # It holds a person's words.
     written: bool = False
+    by_operator: bool = False
 
 
 def printable(text: str) -> str:
@@ -60,7 +61,8 @@ def compose(
 
     `advice` is on loops, as keys and lines. A line is given whole or not at all, and not if the
     run has `heard` its key. The first warning of a step that was `stopped` is the reason, and is
-    given whatever the budget. So are a person's words, unless the caller names a `budget`.
+    given whatever the budget. A person's words come next, and may go beyond the usual budget,
+    though not beyond a `budget` that the caller names.
     """
     on_loops, on_step = [_Note(*one) for one in advice], list(_notes(told, trial))
     notes = [*on_loops, *on_step]
@@ -70,7 +72,9 @@ def compose(
     else:
         notes, given = [one for one in notes if not heard(one.key)], set()
     if budget is None:
-        given |= {one for one in notes if one.written}
+        # Any agent can record a lesson, so only one of those may go beyond it.
+        recorded = [one for one in notes if one.written and not one.by_operator]
+        given |= {*(one for one in notes if one.by_operator), *recorded[:1]}
     room = USUAL_BUDGET if budget is None else budget
     # Apart from the notes, as it is an instruction and they are data.
     nudge = nudge if nudge and len(nudge) <= room else ""
@@ -81,7 +85,8 @@ def compose(
             given.add(one)
             room -= len(one.line) + 3
     lines = [one.line for one in notes if one in given]
-    if any(one.written and one not in given for one in notes) and len(_LEFT_OUT) + 3 <= room:
+    missed = any(one.written and one not in given for one in notes)
+    if missed and (budget is None or len(_LEFT_OUT) + 3 <= room):
         lines.append(_LEFT_OUT)
     text = "\n- ".join([HEADING, *lines]) if lines else ""
     return "\n".join(filter(None, (nudge, text))), [one.key for one in notes if one in given]
@@ -91,8 +96,9 @@ def _notes(findings: Findings, trial: bool) -> Iterator[_Note]:
     """The most important first."""
     for one in findings.warnings:
         gist = one.feedback if one.rule else one.fix
-        written = bool(one.rule) or _is_written(one) or _has_written_fix(one)
-        yield _Note(f"warning {one.lesson_id} {gist}", _warning_line(one), written)
+        by_operator = one.pinned or one.harmful or _has_written_fix(one)
+        written = by_operator or _is_written(one)
+        yield _Note(f"warning {one.lesson_id} {gist}", _warning_line(one), written, by_operator)
     if trial:
         yield _Note("trial", _TRIAL)
     for good in findings.reinforcements:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from forewarn_shared.memory import Severity, is_severe
+from forewarn_shared.memory import FixKind, Severity, is_severe
 
 Status = Literal["checked", "degraded", "stale", "unchecked"]
 LoopAction = Literal["continue", "warn", "replan", "pause", "stop"]
@@ -33,6 +33,9 @@ class StepWarning:
     fix: str | None = None
     # In how many runs the fix was seen to work; 0 if an operator wrote it.
     fix_runs: int = 0
+    # `prepare`: do it, then make this call again. `change`: make another call. `written`: an
+    # operator's words.
+    fix_kind: FixKind | None = None
     # The step usually works, and is failing in several runs right now.
     incident: bool = False
     # The failure happened earlier in the run that is being reviewed.

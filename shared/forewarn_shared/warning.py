@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from forewarn_shared.actions import Action
-from forewarn_shared.memory import INCIDENT_LAPSES, Lesson, Memory, incident_key
+from forewarn_shared.memory import HARMFUL, INCIDENT_LAPSES, Lesson, Memory, incident_key
 from forewarn_shared.replica import Replica
 from forewarn_shared.review import Findings, StepWarning, moment
 from forewarn_shared.templates import Filler
@@ -32,9 +32,12 @@ def warning_from(memory: Memory, lesson: Lesson, fill: Filler, confidence: float
         confidence=confidence,
         severity=lesson.severity,
         pinned=lesson.pinned,
+        recorded=lesson.recorded,
+        harmful=lesson.outcome == HARMFUL,
         sources=tuple(lesson.sources),
         fix=lesson.fix and fill(lesson.fix),
         fix_runs=lesson.fix_runs,
+        fix_kind=lesson.fix_kind,
     )
 
 

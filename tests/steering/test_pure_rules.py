@@ -8,7 +8,7 @@ from forewarn_shared.controls.document import Controls, decode_controls
 from forewarn_shared.controls.hold_out import Experiment, child_id, family_of, held_out
 from forewarn_shared.controls.modes import Scope, mode_for
 from forewarn_shared.controls.rule_file import read_rules
-from forewarn_shared.controls.rules import rule_from, rules_hit, with_rules
+from forewarn_shared.controls.rules import Hit, rule_from, with_rules
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
 from forewarn_shared.policy import judge
@@ -33,7 +33,7 @@ ARGS = {
     [
         ("amount > 500", "amount > 750.5"),
         ("amount<=750.50", "amount < -1"),
-        ("count >= 12", "urgent > 0"),
+        ("count >= 12", "note > 0"),
         ("count = 12.0", 'count = "12.0"'),
         ("order = 9007199254740993", "order = 9007199254740992"),
         ("zip == '01234'", "zip = '1234'"),
@@ -84,8 +84,9 @@ def rule(name="r", **fields):
 def test_a_rule_needs_its_tool_and_all_its_conditions_and_the_strictest_comes_first():
     both = rule("both", when=["amount > 500", "ticket missing"], policy="block")
     rules = [rule("any"), both, rule("other", tool="pay")]
-    assert [one.name for one in rules_hit(rules, "refund_order", ARGS)] == ["both", "any"]
-    assert [one.name for one in rules_hit(rules, "refund", {**ARGS, "ticket": 7})] == ["any"]
+    hit_by = Controls(rules=tuple(rules)).hit_by
+    assert [one.rule.name for one in hit_by("Refund_order", ARGS)] == ["both", "any"]
+    assert [one.rule.name for one in hit_by("refund", {**ARGS, "ticket": 7})] == ["any"]
 
 
 FILE = (
@@ -143,12 +144,23 @@ def test_the_share_held_out_is_as_asked_and_each_experiment_draws_afresh():
         assert held_out("a", grandchild, 0.2) == (run in first)
 
 
-def test_what_only_a_later_release_understands_is_left_out():
+def test_a_rule_that_only_a_later_release_understands_still_blocks():
     controls = Controls({Scope(): "warn"}, (rule(),), Experiment("e", 0.1, 5.0))
     later = json.loads(controls.encoded)
     later["modes"].append(["coder", None, "ask"])
-    later["rules"].append({**rule("new").as_dict(), "when": ["amount between 1 and 2"]})
-    assert decode_controls(json.dumps(later)) == controls
+    for policy in "warn", "block", "escalate":
+        new = rule(policy).as_dict() | {"when": ["amount between 1 and 2"], "policy": policy}
+        later["rules"].append(new)
+    heard = decode_controls(json.dumps(later))
+    assert (heard.modes, heard.experiment) == (controls.modes, controls.experiment)
+    hits = heard.hit_by("refund", {})
+    assert [(one.rule.name, one.rule.policy) for one in hits[:2]] == [
+        ("block", "block"),
+        ("escalate", "block"),
+    ]
+    assert "upgrade" in hits[0].doubt
+    assert hits[2:] == [Hit(rule())]
+    assert heard.hit_by("pay", {}) == []
 
 
 NOW = 1_000_000.0
@@ -174,7 +186,7 @@ def test_trials_are_rare_and_a_run_that_waits_gets_one_in_the_end():
     found = Findings(warnings=[LESSON])
     trials = sum(verdict(found, f"r{n}", policy="block").trial for n in range(2_000))
     assert trials == pytest.approx(100, abs=35)
-    assert len({verdict(found, now=NOW + n, policy="block") for n in range(100)}) == 1
+    assert len({verdict(found, now=NOW + n, policy="block").trial for n in range(100)}) == 1
     assert any(verdict(found, now=NOW + 300 * n, policy="block").trial for n in range(200))
 
 
@@ -184,19 +196,19 @@ def test_trials_are_rare_and_a_run_that_waits_gets_one_in_the_end():
         replace(LESSON, pinned=True),
         replace(LESSON, severity="high"),
         replace(LESSON, last_seen=moment(NOW - 10)),
-        with_rules(Findings(), [rule(policy="block")], 0).warnings[0],
-        with_rules(Findings(), [rule(policy="acknowledge")], 0).warnings[0],
+        with_rules(Findings(), [Hit(rule(policy="block"))], 0).warnings[0],
+        with_rules(Findings(), [Hit(rule(policy="acknowledge"))], 0).warnings[0],
     ],
 )
 def test_no_trial_past_what_is_pinned_severe_ruled_or_just_seen(other):
     certain = {"policy": "block", "trial_share": 1}
-    assert verdict(Findings(warnings=[LESSON]), **certain) == (None, True)
-    assert verdict(Findings(warnings=[LESSON, other]), **certain) == ("block", False)
+    assert verdict(Findings(warnings=[LESSON]), **certain)[:2] == (None, True)
+    assert verdict(Findings(warnings=[LESSON, other]), **certain)[:2] == ("block", False)
 
 
 def test_a_rule_brings_its_own_policy_except_in_shadow():
     def stop(rule_policy, **settings):
-        found = with_rules(Findings(), [rule(policy=rule_policy)], NOW)
+        found = with_rules(Findings(), [Hit(rule(policy=rule_policy))], NOW)
         return verdict(found, **settings).objection
 
     assert stop("block", policy="warn") == stop("block", status="stale") == "block"

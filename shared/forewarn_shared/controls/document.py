@@ -4,14 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from forewarn_shared.controls.hold_out import Arm, Experiment, arm_of
 from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for, policy_of
 from forewarn_shared.controls.rules import RULE_POLICIES, Hit, Rule, rule_from
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import digest
-from forewarn_shared.settings import Settings
+
+# The hook judges rules, and cannot spare the time to import pydantic.
+if TYPE_CHECKING:
+    from forewarn_shared.settings import Settings
 
 CONTROLS_VERSION = 1
 
@@ -27,11 +30,11 @@ class Stance(NamedTuple):
     # The mode that the step would have if its run were not held out.
     guarded_mode: Mode | None = None
 
-    def applied(self, own: Settings) -> Settings:
+    def applied(self, own: "Settings") -> "Settings":
         """The client's settings, under the policy that the step is reviewed with."""
         return _under(self.mode, own)
 
-    def binding(self, own: Settings) -> Settings:
+    def binding(self, own: "Settings") -> "Settings":
         """The same for rules and firm lessons, which bind both arms of a hold-out alike."""
         return _under(self.guarded_mode if self.arm == "held_out" else self.mode, own)
 
@@ -40,7 +43,7 @@ class Stance(NamedTuple):
         return "an operator set the mode to off" if self.mode else "the policy is record_only"
 
 
-def _under(mode: Mode | None, own: Settings) -> Settings:
+def _under(mode: Mode | None, own: "Settings") -> "Settings":
     if mode is None or policy_of(mode) == own.policy:
         return own
     return own.model_copy(update={"policy": policy_of(mode)})
@@ -110,7 +113,12 @@ def decode_controls(data: str | bytes) -> Controls:
     rules = [_received(one) for one in fields["rules"]]
     running = fields["experiment"]
     experiment = running and Experiment(running["id"], running["share"], running["started_at"])
-    return Controls(modes, tuple(rules), experiment) if modes or rules or running else NO_CONTROLS
+    if not (modes or rules or running):
+        return NO_CONTROLS
+    controls = Controls(modes, tuple(rules), experiment)
+    # So that its tag is the sender's, even if part of it was not understood.
+    vars(controls)["encoded"] = data if isinstance(data, str) else data.decode()
+    return controls
 
 
 def _received(fields: dict[str, Any]) -> Rule:

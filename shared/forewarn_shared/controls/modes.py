@@ -1,9 +1,10 @@
 """Which of an operator's modes applies to a step."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from forewarn_shared.settings import Policy
+if TYPE_CHECKING:
+    from forewarn_shared.settings import Policy
 
 Mode = Literal["off", "shadow", "warn", "block"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -27,5 +28,5 @@ def mode_for(modes: Mapping[Scope, Mode], names: Sequence[str], tool: str | None
     return "off" if "off" in found else next(iter(found), None)
 
 
-def policy_of(mode: Mode) -> Policy:
+def policy_of(mode: Mode) -> "Policy":
     return "record_only" if mode == "off" else mode

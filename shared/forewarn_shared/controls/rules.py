@@ -12,8 +12,8 @@ from forewarn_shared.controls.values import Unclear, text_of, values_at
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.text import normal_text
 from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
+from forewarn_shared.text import normal_text
 
 MOST_RULES = 200
 LONGEST_ADVICE = 400

@@ -89,7 +89,9 @@ def text_of(value: Any) -> str:
 
 def truth_of(value: Any) -> bool | None:
     """As lenient as the libraries that tools check their arguments with."""
-    return None if isinstance(value, list | Mapping) else _TRUTHS.get(text_of(value).strip().lower())
+    return (
+        None if isinstance(value, list | Mapping) else _TRUTHS.get(text_of(value).strip().lower())
+    )
 
 
 def numbers_in(value: Any) -> list[Decimal]:

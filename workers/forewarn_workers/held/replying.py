@@ -12,7 +12,7 @@ from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.loops.advice import advice
 from forewarn_shared.offers import offered
 from forewarn_shared.policy import Verdict, judge, warned_fields
-from forewarn_shared.prompt import compose, notes
+from forewarn_shared.prompt import compose
 from forewarn_shared.requests import ReviewReply
 from forewarn_shared.settings import Settings
 from forewarn_workers.held.loops import Due
@@ -40,7 +40,7 @@ def answer(
 ) -> tuple[RunReviewReply, list[int]]:
     """The reply, and the lines in it that the run need not hear again."""
     reply = RunReviewReply(**dict(found), decision=run.loops.decision, policy=settings.policy)
-    reply.objection, reply.trial = judge(
+    reply.objection, reply.trial, told = judge(
         found.findings,
         found.status,
         reply.decision,
@@ -51,13 +51,15 @@ def answer(
     )
     if settings.policy == "shadow":
         return reply, []
-    # A model whose step was stopped needs the reason, even if it has heard it before.
-    fresh = [
-        (key, line)
-        for key, line in (*advice(reply.decision), *notes(found.findings, trial=reply.trial))
-        if reply.objection or run.told.get(digest(key)) in (None, request.step)
-    ]
-    reply.prompt, given = compose(fresh, request.max_chars, nudge)
+    reply.prompt, given = compose(
+        told,
+        advice(reply.decision),
+        nudge=nudge,
+        trial=reply.trial,
+        stopped=reply.objection is not None,
+        heard=lambda key: run.told.get(digest(key)) not in (None, request.step),
+        budget=request.max_chars,
+    )
     return reply, [] if reply.objection else [digest(key) for key in given]
 
 

@@ -26,17 +26,16 @@ class _Hits:
 class _Preview:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
-        # Tells a rule that names no recorded tool from one whose conditions never held.
-        self._unconditional = replace(rule, when=())
         self._figures: Counter[str] = Counter()
         self._hits = {outcome: _Hits() for outcome in _OUTCOMES.values()}
 
     def add(self, run: RecordedRun, calls: dict[int, SafeCall]) -> None:
         hits, hit = self._hits[_OUTCOMES[run.success]], []
         for index, call in calls.items():
-            tool, args = call.tool or "", call.args or {}
-            self._figures["tool_calls"] += self._unconditional.hits(tool, args)
-            if self._rule.hits(tool, args):
+            applies = self._rule.applies_to(call.tool or "")
+            # Tells a rule that names no recorded tool from one whose conditions never held.
+            self._figures["tool_calls"] += applies
+            if applies and self._rule.hit_by(run.steps[index].args):
                 hit.append(index)
         self._figures.update(calls=len(hit), worked=sum(run.steps[at].ok is True for at in hit))
         hits.calls += len(hit)
@@ -70,7 +69,6 @@ class Previews:
     def add(self, run: RecordedRun) -> None:
         if not self._previews:
             return
-        # A live rule sees a call as the client sends it, too.
         steps = ((index, step) for index, step in enumerate(run.steps) if step.kind == "tool")
         calls = {index: call for index, step in steps if (call := redacted(step))}
         self._runs[_OUTCOMES[run.success]] += 1

@@ -7,15 +7,12 @@ from fastapi import Response
 from forewarn._lookup import look_up
 from forewarn._waiting import suspend
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.prompt import compose, notes
+from forewarn_shared.prompt import compose
 from forewarn_shared.risk import RunHistory
 from forewarn_workers.call_arguments import call_arguments
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
 
 router = signed_in_router()
-
-# As `Review.as_prompt` has it.
-_PROMPT_BUDGET = 1200
 
 
 @router.get("/try")
@@ -34,5 +31,5 @@ async def try_action(visit: Visiting) -> Response:
         answer = await look_up(core, suspend, call, {}, RunHistory(), [], set())
     except InvalidInput as error:
         return visit.page("try", 422, answer=None, problem=str(error))
-    prompt, _ = compose(notes(answer.findings), _PROMPT_BUDGET)
+    prompt, _ = compose(answer.findings)
     return visit.page("try", answer=answer, prompt=prompt, problem=None)
