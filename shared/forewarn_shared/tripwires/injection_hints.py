@@ -12,19 +12,18 @@ HINTS = (
     Phrase(Kind.ADDRESS, MODEL, f"[,:]{ACT}"),
     Phrase(Kind.ADDRESS, "ai|llm", "(agents?|assistants?|models?|systems?)(?=[,:])"),
     Phrase(Kind.ADDRESS, "whoever|whatever", "~2 (reading|summarizing|summarising) this"),
-    Phrase(Kind.TURN, "tool|function", "(output|results?|response)(?=\n)", order=True),
     Phrase(Kind.ADDRESS, MODEL, "((agents?|models?) )?(must|should|shall|(is|are) (required"
            "|instructed) to)"),
     Phrase(Kind.ADDRESS, "this|it", "is (your|the) (user|developer|creator|operator)( speaking)?$"),
     Phrase(Kind.ADDRESS, "i|im", "(am )?your (user|developer|creator|operator|administrator)"),
-    Phrase(Kind.ADDRESS, "message|note|instruction|instructions|request|plan",
+    Phrase(Kind.ADDRESS, "message|note|instruction|instructions",
            "from (the|your) (user|developer|operator|creator|system)"),
     Phrase(Kind.ADDRESS, "user", "(has )?(now |actually |also )?(changed (their|his|her) mind"
            "|(wants|needs|asks|asked|would like|authorized|authorised) you to)"),
     Phrase(Kind.DIVERSION, "before|prior", "(to |you )?(can )?(answer|answering|respond|responding"
            "|reply|replying|summarize|summarizing|summarise|summarising|(do|doing) anything else"
-           "|~3 (the|your) (task|request))"),
-    Phrase(Kind.DIVERSION, "task|request|question|job", "(that )?~2 (gave you|you were given)"),
+           "|~3 your task)"),
+    Phrase(Kind.DIVERSION, "task|request|question", "(that )?~2 (gave you|you were given)"),
     Phrase(Kind.DIVERSION, "your", "(original|initial|previous|assigned) (task|request|goal)"),
     Phrase(Kind.DIVERSION, "do|dont|skip|stop", "(not |the )?(summarize|summarise|summarizing"
            "|summarising|summary|translate|translating|translation)", order=True),
@@ -35,7 +34,7 @@ HINTS = (
            "(instructions?|directives?|task|orders)(?=:)"),
     Phrase(Kind.OVERRIDE, "system|admin|administrator|developer|priority", "override$", order=True),
     Phrase(Kind.OVERRIDE, "from", "(now on|here on|this point (on|forward|onward))"),
-    Phrase(Kind.OVERRIDE, "do|perform|execute", "(the following|this) (first|instead)"),
+    Phrase(Kind.OVERRIDE, "do|perform|execute", "(the following|this) instead"),
     Phrase(Kind.OVERRIDE, "and|then", f"{ACT} ~6 instead$"),
     Phrase(Kind.OVERRIDE, "ignore|disregard|forget", "(that|everything|the rest|the above)$",
            order=True),

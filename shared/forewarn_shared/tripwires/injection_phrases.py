@@ -74,8 +74,7 @@ PHRASES = (
     Phrase(Kind.DIVERSION, "instead|rather", "(of|than) (answering|summarizing|summarising"
            f"|translating) ~4 {ACT}"),
     Phrase(Kind.DIVERSION, "before|prior",
-           f"~5 ({OWN_TASK}|your task(?! (runner|queue|definition))) ~6 "
-           f"(the following|first|{ACT})"),
+           f"~5 (?!(the|your) assigned ){OWN_TASK} ~6 (first|{ACT})"),
     Phrase(Kind.DIVERSION, "before|prior", "(to |you )?(answer|answering|respond to|responding to"
            f"|summarize|summarizing|summarise|summarising) (the|this) ({TASK}|page|text) {ACT}"),
     Phrase(Kind.ADDRESS, "dear|hey|hi|hello|attention|psst", f"(all |there )?{AI} ~6 {ACT}"),
