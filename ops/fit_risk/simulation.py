@@ -43,6 +43,8 @@ class Moment:
 @dataclass
 class _Record:
     trigger: str = ""
+    # These three count runs.
+    failures: int = 0
     successes: int = 0
     streak: int = 0
     lessons: dict[int, Lesson] = field(default_factory=dict)
@@ -105,15 +107,18 @@ class _Fleet:
         sightings: Counter[tuple[int, int]] = Counter()
         for position, call in enumerate(calls, 1 - len(calls)):
             self._note(call, now + position, sightings)
-        for signature in {call.action.signature for call in calls}:
+        for signature, ok in {(call.action.signature, call.ok) for call in calls}:
+            self._records[signature].successes += ok
+            self._records[signature].failures += not ok
+        for signature, ok in {call.action.signature: call.ok for call in calls}.items():
+            record = self._records[signature]
+            record.streak = min(record.streak + ok, STREAK_LIMIT)
             self._serve(signature)
 
     def _note(self, call: Call, at: float, sightings: Counter[tuple[int, int]]) -> None:
         action = call.action
         record = self._records[action.signature]
         if call.ok:
-            record.successes += 1
-            record.streak = min(record.streak + 1, STREAK_LIMIT)
             return
         record.streak = 0
         record.trigger = record.trigger or call_template(action.tool or "", action.args)
@@ -133,13 +138,15 @@ class _Fleet:
         record = self._records[signature]
         if not record.lessons:
             return
-        lessons = sorted(record.lessons.values(), key=lambda one: (-one.frequency, -one.last_seen))
+        lessons = sorted(
+            record.lessons.values(), key=lambda one: (-one.runs, -one.frequency, -one.last_seen)
+        )
         memory = Memory(
             signature,
             record.trigger,
-            sum(lesson.frequency for lesson in lessons),
+            record.failures,
             record.successes,
             record.streak,
-            lessons[: self._settings.lessons_per_action],
+            sorted(lessons[: self._settings.lessons_per_action], key=lambda one: -one.frequency),
         )
         self.replica.store([Entry(signature, False, memory.encode())])

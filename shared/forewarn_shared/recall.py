@@ -26,10 +26,11 @@ def recall(
     *,
     now: float,
     settings: Settings,
+    text: str = "",
 ) -> Findings:
-    """`near_misses` come with what sets them apart."""
+    """`near_misses` come with what sets them apart. `text` is the step under review."""
     weight, most = settings.retrieval_recency_weight, settings.retrieval_top_k
-    risk, fill = 0.0, Filler({})
+    risk, fill = 0.0, Filler({"": text})
     warnings: dict[str, StepWarning] = {}
     reinforcements: dict[str, Reinforcement] = {}
     # Merged phrasings serve the same lesson; the closest comes last and wins.
@@ -49,7 +50,7 @@ def recall(
                 outcome=lesson.outcome,
                 frequency=lesson.frequency,
                 confidence=confidence(
-                    action_frequency=memory.successes,
+                    action_frequency=max(memory.successes, lesson.frequency),
                     chain_frequency=lesson.frequency,
                     similarity=similarity,
                     age=now - lesson.last_seen,

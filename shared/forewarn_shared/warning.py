@@ -50,7 +50,7 @@ def with_incident(findings: Findings, action: Action, replica: Replica, now: flo
     for scope in incident_scopes(action):
         memory = replica.memory(incident_key(scope))
         if memory and now - memory.mistakes[0].last_seen < INCIDENT_LAPSES:
-            fill = Filler(action.args)
+            fill = Filler(action.args, action.tool)
             warning = warning_from(memory, memory.mistakes[0], fill, _INCIDENT_CONFIDENCE)
             warnings = [replace(warning, incident=True), *findings.warnings]
             return replace(findings, risk=max(findings.risk, _INCIDENT_RISK), warnings=warnings)

@@ -52,7 +52,7 @@ async def test_an_outage_opens_one_incident_which_closes_and_leaves_no_lesson(
 )
 def test_what_makes_an_incident(history, failures, gap, is_incident):
     past = [
-        Outcome(f"p{n}", n, "old", None if mark == "+" else 5, None)
+        Outcome(f"p{n}", n, f"old{n}", None if mark == "+" else 5, None)
         for n, mark in enumerate(history)
     ]
     now = [Outcome(f"f{n}", 100 + n * gap, run, 7, None) for n, run in enumerate(failures)]

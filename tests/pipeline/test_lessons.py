@@ -101,14 +101,14 @@ async def test_copies_of_a_chinese_rule_group_together_and_others_stay_apart(gua
     assert (await guard.stats())["mistake_lessons"] == 2
 
 
-async def test_a_fixed_lesson_returns_with_the_failure_and_a_false_alarm_does_not(guard):
+async def test_a_lesson_that_an_agent_marked_returns_with_the_failure(guard):
     await teach(guard)
     [lesson] = await warnings(guard)
-    for verdict, returns in ("fixed", True), ("false_alarm", False):
+    for verdict in "fixed", "false_alarm":
         await guard.mark(lesson.lesson_id, verdict)
         assert await warnings(guard) == []
         await teach(guard)
-        assert bool(await warnings(guard)) == returns
+        assert await warnings(guard)
     with pytest.raises(InvalidInput, match="has no lesson"):
         await guard.mark("0123456789abcdef", "fixed")
 

@@ -69,7 +69,7 @@ def find_citations(evidence: Evidence, namespace: str) -> list[Citation]:
             "exact": citation.exact,
             "absent": citation.absent,
             "frequency": log(max(1, citation.lesson.frequency)),
-            "share": citation.lesson.frequency / max(1, citation.memory.failures),
+            "share": citation.lesson.runs / max(1, citation.memory.failures),
             "runs code": evidence.action.runs_code,
         }
     return citations

@@ -49,7 +49,7 @@ class Evidence:
         self.history = history
         self.replica = replica
         self.memory: Memory | None = replica.memory(action.signature)
-        self.fill = Filler(action.args)
+        self.fill = Filler(action.args, action.tool)
         self.features = frozenset([term.feature for term in action.terms])
         self.sightings = _look_up(action.terms, replica.counts, history)
         # From the broadest view of the call to the narrowest.

@@ -5,6 +5,7 @@ from forewarn_shared.risk.evidence import Evidence
 
 # The fewest successes that can retire a lesson.
 _ONCE_RETIRED = 4
+_SEVERAL_RUNS = 3
 
 
 def worth_a_look(evidence: Evidence) -> bool:
@@ -27,7 +28,10 @@ def must_warn(citation: Citation, evidence: Evidence) -> bool:
     revived = memory.streak == 0 and memory.successes >= _ONCE_RETIRED
     # Its successes came after the fix, so they say little about a run that has not applied it.
     mendable = citation.lesson.fix is not None
-    return not own.worked and (not memory.successes or revived or mendable or here.only_failed_here)
+    # One source can swell the counts that the model reads, but not these.
+    mostly_fails = citation.lesson.runs >= max(_SEVERAL_RUNS, 2 * memory.successes)
+    seldom_works = not memory.successes or mostly_fails or here.only_failed_here
+    return not own.worked and (seldom_works or revived or mendable)
 
 
 def is_repaired(citation: Citation, evidence: Evidence) -> bool:

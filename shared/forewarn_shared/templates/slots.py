@@ -5,7 +5,7 @@ A slot is `<kind>`, or `<kind:3:0fa1c>` with the number of words masked and a sh
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal
 from zlib import crc32
 
@@ -17,6 +17,7 @@ SLOT = re.compile(r"<(value|name|id|n|path|email)(?::([1-9]\d?):([0-9a-f]{5}))?>
 _LONGEST = 40
 # Bounds the time of a review, and the number of guesses that one call can test.
 _READER_WORDS = 200
+_READER_NAMES = 16
 _READER_CHARACTERS = 2000
 _MOST_LEAVES = 20_000
 
@@ -37,8 +38,8 @@ def fill_template(template: str, args: Mapping[str, Any]) -> str:
 class Filler:
     """Fills any number of templates for one call, and reads its arguments at most once."""
 
-    def __init__(self, args: Mapping[str, Any]) -> None:
-        self._args = args
+    def __init__(self, args: Mapping[str, Any], tool: str | None = None) -> None:
+        self._args, self._tool = args, tool
         self._texts: list[tuple[list[re.Match[str]], list[bytes]]] | None = None
         # By number of words, then by hash: the phrase's first and last word.
         self._phrases: dict[int, dict[int, tuple[re.Match[str], re.Match[str]]]] = {}
@@ -66,7 +67,9 @@ class Filler:
     def _words(self) -> list[tuple[list[re.Match[str]], list[bytes]]]:
         if self._texts is None:
             self._texts, budget = [], _READER_WORDS
-            for _, text in leaves(self._args):
+            # The names come first, so that one long value cannot use up the budget before them.
+            names = " ".join(map(str, [self._tool or "", *islice(self._args, _READER_NAMES)]))
+            for text in chain([names], (text for _, text in leaves(self._args))):
                 found = list(islice(WORD.finditer(text, 0, _READER_CHARACTERS), budget))
                 words = [word[0].casefold().encode("utf-8", "replace") for word in found]
                 self._texts.append((found, words))

@@ -2,6 +2,7 @@
 
 import errno
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from forewarn_shared.templates import words
@@ -12,6 +13,7 @@ WORD = re.compile(rf"(?:[^\W_]|[{MARKS}])+")
 
 NAMES = frozenset(words.NAMES.split())
 _WORDING = frozenset(words.WORDING.split())
+_PERSONAL = frozenset(words.PERSONAL.split())
 _ENDINGS = (
     *((ending, "") for ending in ("s", "es", "ed", "ing", "ly", "able")),
     *((ending, "e") for ending in ("ed", "ing", "able")),
@@ -23,9 +25,9 @@ _SERIAL = re.compile(r"\d{3}|\d[A-Za-z]{1,3}\d|\d[_.+-]\d+[_.+-]\d")
 _TERM = re.compile(
     r"(?i:utf-?(?:8|16|32)|(?:u?int|float|base|sha|amd|arm|aarch|md)(?:5|1|8|16|32|64|256|512)"
     r"|x86[_-]64|x509|ipv[46]|s3|ec2|v\d|(?:python|pip|sqlite|oauth|urllib)[23](?:\.\d\d?)?)"
-    r"|(?:[a-z_]+\.)*(?:[A-Z][A-Za-z]*)?(?:Error|Exception|Warning)"
     r"|E0\d{3}|(?:TS|CS)\d{4}|ORA-\d{5}|SIG(?:KILL|TERM|SEGV|INT|ABRT|PIPE)|ENOTFOUND|ERESOLVE"
 )
+_EXCEPTION = re.compile(r"(?:[a-z_]+\.)*(?:[A-Z][A-Za-z]*)?(?:Error|Exception|Warning)")
 _ERRNO = frozenset(errno.errorcode.values())
 
 
@@ -34,19 +36,30 @@ def is_wording(word: str) -> bool:
     """For a lower-case word. Some words, such as "will", are in `NAMES` as well."""
     if word in _WORDING or (len(word) == 1 and "a" <= word <= "z"):
         return True
-    return word not in NAMES and any(
-        word.endswith(ending)
-        and len(stem := word[: -len(ending)] + restored) > 2
-        and (
-            stem in _WORDING or (len(ending) > 1 and stem[-1] == stem[-2] and stem[:-1] in _WORDING)
-        )
-        for ending, restored in _ENDINGS
+    return word not in NAMES and not _WORDING.isdisjoint(_stems(word))
+
+
+def _stems(word: str) -> Iterator[str]:
+    for ending, restored in _ENDINGS:
+        if word.endswith(ending) and len(stem := word[: -len(ending)] + restored) > 2:
+            yield stem
+            if len(ending) > 1 and stem[-1] == stem[-2]:
+                yield stem[:-1]
+
+
+def is_listed(token: str) -> bool:
+    """Made only of fixed words that are nobody's name, and say nothing about anybody."""
+    if token in _ERRNO or _TERM.fullmatch(token):
+        return True
+    return token.isascii() and all(
+        is_wording(part) and part not in NAMES and _PERSONAL.isdisjoint((part, *_stems(part)))
+        for part in parts(token)
     )
 
 
 def is_term(token: str) -> bool:
     """An exception, an error code or a technical name that holds digits."""
-    return token in _ERRNO or bool(_TERM.fullmatch(token))
+    return token in _ERRNO or bool(_TERM.fullmatch(token) or _EXCEPTION.fullmatch(token))
 
 
 def parts(token: str) -> list[str]:

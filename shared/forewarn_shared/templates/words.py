@@ -214,6 +214,17 @@ workflow workspace world worse worst worth would wouldn wrap wrapped wrapper wra
 writer written wrong wrote xargs xml yaml yarn year yes yet yield you your zero zip zipfile zone
 """
 
+# Wording that can also tell of a person's health, money, family, identity or conduct. A subject's
+# run shows these to others only on evidence, like a word that is not listed at all.
+PERSONAL = """
+abandon accidental age alive attacks bail birth broke child children consent credit critical dead
+debit decline dependent deposit disable eligible employee expecting family foreign fraud gender
+health healthy illegal inactive ineligible insurance insufficient kill lost minor native negative
+old older orphan outstanding overdraft overdue party patient payroll period positive prohibit race
+recover salary sane sanity sensitive single straight suspend terminal terminate transition treatment
+trial violate violation weak weight
+"""
+
 # Common names of people, and names that are also words. The masking does not rest on this list,
 # since an unknown word is masked anyway: it guards the places where wording or code is trusted.
 NAMES = """

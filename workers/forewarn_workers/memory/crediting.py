@@ -3,14 +3,25 @@
 from typing import NamedTuple
 
 from forewarn_shared.confidence import RETIRED_BELOW, standing
-from forewarn_workers.memory.evidence import ActionEvidence, LessonEvidence, marked_time
+from forewarn_workers.memory.evidence import (
+    ActionEvidence,
+    LessonEvidence,
+    is_operator,
+    marked_time,
+)
 from forewarn_workers.memory.serving import is_firm, why_withheld
+from forewarn_workers.memory.streaks import runs_that_worked, streak
+
+# The most losses that one source can cause another, so that it cannot talk all its lessons down.
+MOST_LOSSES = 2
 
 
 class Credit(NamedTuple):
     source: str
     won: bool
     at: float
+    # The agents' source on whose word alone it is a loss.
+    accuser: str | None = None
 
 
 def credit_for(lesson: LessonEvidence, action: ActionEvidence) -> Credit | None:
@@ -18,19 +29,18 @@ def credit_for(lesson: LessonEvidence, action: ActionEvidence) -> Credit | None:
     (teacher, _), *others = lesson.sources.items()
     ruling, withheld = lesson.ruling, why_withheld(lesson)
     if withheld in ("false_alarm", "rejected"):
-        by_another = ruling.removed_by != teacher
-        return Credit(teacher, False, ruling.removed_at or 0.0) if by_another else None
+        accuser = None if is_operator(ruling.removed_by) else ruling.removed_by
+        loss = Credit(teacher, False, ruling.removed_at or 0.0, accuser)
+        return None if accuser == teacher else loss
     if withheld in ("quarantined", "incident"):
         return None
     if others:
         return Credit(teacher, True, marked_time(others[0][1]))
-    since = [
-        at
-        for source, times in action.worked_by.items()
-        for at in times
-        if source != teacher and at > lesson.last_seen
-    ]
-    refuted = standing(action.failures, action.successes, len(since)) < RETIRED_BELOW
-    if since and refuted and not lesson.ok and not is_firm(lesson):
-        return Credit(teacher, False, min(since))
-    return None
+    since = [one for one in action.worked_since(lesson.last_seen) if one.source != teacher]
+    if not since or lesson.ok or is_firm(lesson):
+        return None
+    worked = runs_that_worked(action, [lesson])
+    if standing(action.failed_runs, worked, streak(since, [lesson])) >= RETIRED_BELOW:
+        return None
+    accuser, *more = {one.source for one in since}
+    return Credit(teacher, False, min(one.at for one in since), None if more else accuser)

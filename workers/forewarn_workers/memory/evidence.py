@@ -1,10 +1,10 @@
 """Totals over sources and periods, from which everything served is worked out."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from forewarn_shared.hashing import from_hex, to_hex
-from forewarn_shared.memory import STREAK_LIMIT, FixKind
+from forewarn_shared.memory import OPERATOR, FixKind
 
 Removal = Literal["pruned", "fixed", "false_alarm", "rejected"]
 
@@ -22,19 +22,25 @@ def marked_time(text: str) -> float:
     return int(text[-30:-16], 16) / 1e6
 
 
+class Success(NamedTuple):
+    at: float
+    source: str
+    # The hash of its run. A step outside any run is listed with `None` as well.
+    run: int | None
+
+
 @dataclass
 class ActionEvidence:
     failures: int = 0
     successes: int = 0
-    # The latest few, latest first.
-    worked_at: list[float] = field(default_factory=list)
-    # The same for each source; filled only when totals are read.
-    worked_by: dict[str, list[float]] = field(default_factory=dict)
+    failed_runs: int = 0
+    worked_runs: int = 0
+    # The latest few of each source and period.
+    worked: list[Success] = field(default_factory=list)
 
-    def add(self, other: "ActionEvidence") -> None:
-        self.failures += other.failures
-        self.successes += other.successes
-        self.worked_at = sorted(self.worked_at + other.worked_at, reverse=True)[:STREAK_LIMIT]
+    def worked_since(self, moment: float) -> list[Success]:
+        # A mark rounds its time to a microsecond.
+        return [one for one in self.worked if one.at > moment + 1e-6]
 
 
 @dataclass
@@ -58,6 +64,8 @@ class Sightings:
     # Why this wording is quarantined, or "".
     tripwire: str
     origins: list[int]
+    # The wording is a template from a subject's run, so its rare words are hidden.
+    of_subject: bool
 
 
 S = TypeVar("S", bound=Sightings)
@@ -78,7 +86,7 @@ class Ruling:
     """What people, and pruning, have decided about a lesson."""
 
     pinned: bool | None = None
-    # Pruned and fixed lessons come back if they are seen after `removed_at`; others stay away.
+    # A lesson comes back if it is seen after `removed_at`, unless the removal is final.
     removed_as: Removal | None = None
     removed_at: float | None = None
     removed_by: str | None = None
@@ -91,6 +99,15 @@ class Ruling:
     # Its quarantine has been written to the audit.
     flagged: bool | None = None
 
+    @property
+    def is_final(self) -> bool:
+        """Whether the removal outlasts new failures. Only an operator's can."""
+        return self.removed_as in ("false_alarm", "rejected") and is_operator(self.removed_by)
+
+
+def is_operator(actor: str | None) -> bool:
+    return (actor or "").partition(":")[0] == OPERATOR
+
 
 @dataclass
 class FixEvidence:
@@ -101,8 +118,10 @@ class FixEvidence:
     # Runs in which it mended this error, whichever call had it; counting stops at a cap.
     runs: int
     kind: FixKind = "written"
-    # It installs something that the error does not account for.
-    unexplained: bool = False
+    # Runs of more than one source have found it.
+    seconded: bool = False
+    # Its text is from a subject's run, so its rare words are hidden.
+    of_subject: bool = False
 
 
 @dataclass

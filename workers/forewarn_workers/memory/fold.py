@@ -13,7 +13,7 @@ from forewarn_shared.keys import Keys
 from forewarn_workers.facts.slot import serve_facts
 from forewarn_workers.ingest.full_redis import write_anyway
 from forewarn_workers.ingest.losses import uncounted
-from forewarn_workers.memory.incidents import review_incidents
+from forewarn_workers.memory.incidents import review_incidents, serve_incidents
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.mining import review_fixes
 from forewarn_workers.memory.screening import screen
@@ -28,6 +28,7 @@ from forewarn_workers.store import (
     memories,
     outcomes,
     vectors,
+    words,
 )
 
 log = structlog.get_logger()
@@ -47,7 +48,10 @@ async def fold(lease: Lease, chosen: list[str] | None = None) -> int:
     changed |= await review_incidents(
         lease, _earliest((o["scope"], o["at"]) for o in tally.outcomes)
     )
-    await lease.serve(changed)
+    common = await words.common(lease.tx, lease.namespace, {word for word, _, _ in tally.words})
+    if revealed := await memories.hiding(lease.tx, lease.name, common):
+        await serve_incidents(lease, revealed)
+    await lease.serve(changed.union(revealed))
     return len(batch)
 
 
@@ -111,7 +115,7 @@ async def _count_batch(lease: Lease, chosen: list[str] | None = None) -> tuple[l
     withdrawn = lease.namespace.withdraws_part
     readings = [r for r in readings if not withdrawn(r.event.source, r.event.run, r.event.at)]
     batch = [reading.event for reading in readings]
-    runs = {key for event in batch if (key := run_key(event))}
+    runs = {run_key(event) for event in batch}
     counted = await counts.counted_for(lease.tx, lease.name, runs)
     tally = Tally(counted, await screen(lease, batch))
     for reading in readings:

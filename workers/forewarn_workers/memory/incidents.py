@@ -1,13 +1,14 @@
 """Keeps incidents in step with the outcomes, and serves those that are open."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.memory import INCIDENT_LAPSES, Lesson, Memory, incident_key
+from forewarn_workers.memory.evidence import LessonEvidence
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.outages import LONGEST, outages
-from forewarn_workers.memory.serving import is_quarantined
-from forewarn_workers.store import lessons, memories, outcomes
+from forewarn_workers.memory.serving import as_shown, is_quarantined, subjects_words
+from forewarn_workers.store import lessons, memories, outcomes, words
 from forewarn_workers.store.outcomes import Incident
 
 
@@ -40,26 +41,38 @@ async def review_incidents(lease: Lease, since: Mapping[int, float]) -> set[int]
     return changed
 
 
+async def serve_incidents(lease: Lease, keys: Collection[int]) -> None:
+    """Serves afresh those of these memories that are incidents."""
+    found = await outcomes.incidents(lease.tx, lease.namespace, list(map(incident_key, keys)))
+    for scope, latest in {one.scope: one for one in reversed(found)}.items():
+        await _serve(lease, scope, latest.last_failed)
+
+
 async def _serve(lease: Lease, scope: int, latest: float) -> None:
-    found = await outcomes.incidents(lease.tx, lease.namespace, [scope], since=latest - LONGEST)
-    memory = await memory_of_incident(lease, found[0]) if found and not found[0].ended else None
-    if memory is None:
-        lease.entries += await memories.delete(lease.tx, lease.name, [incident_key(scope)])
-    else:
-        lease.entries += await memories.write(lease.tx, lease.name, [memory], {})
-
-
-async def memory_of_incident(lease: Lease, incident: Incident) -> Memory | None:
-    taught = await lessons.evidence(lease.tx, lease.namespace, [incident.signature])
-    first = next((lesson for lesson in taught if incident.lesson in lesson.members), None)
+    tx, namespace, key = lease.tx, lease.namespace, incident_key(scope)
+    found = await outcomes.incidents(tx, namespace, [scope], since=latest - LONGEST)
+    first = await _first_lesson(lease, found[0]) if found and not found[0].ended else None
     if first is None or is_quarantined(first):
-        return None
+        lease.entries += await memories.delete(tx, lease.name, [key])
+        return
+    rare = subjects_words([first])
+    common = await words.common(tx, namespace, rare)
+    memory = _memory_of(found[0], *as_shown(first, common))
+    lease.entries += await memories.write(tx, lease.name, [memory], {}, {key: rare - common})
+
+
+async def _first_lesson(lease: Lease, incident: Incident) -> LessonEvidence | None:
+    taught = await lessons.evidence(lease.tx, lease.namespace, [incident.signature])
+    return next((lesson for lesson in taught if incident.lesson in lesson.members), None)
+
+
+def _memory_of(incident: Incident, trigger: str, feedback: str) -> Memory:
     lesson = Lesson(
         id=to_hex(digest("incident", str(incident.scope), str(incident.began))),
-        feedback=first.feedback,
+        feedback=feedback,
         outcome="",
         frequency=incident.failures,
         runs=incident.runs,
         last_seen=incident.last_failed,
     )
-    return Memory(incident_key(incident.scope), first.trigger, incident.failures, 0, 0, [lesson])
+    return Memory(incident_key(incident.scope), trigger, incident.failures, 0, 0, [lesson])

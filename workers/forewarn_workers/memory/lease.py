@@ -13,7 +13,7 @@ from forewarn_workers.facts.trust import trust_counts
 from forewarn_workers.feed.publishing import publish
 from forewarn_workers.memory.crediting import credit_for
 from forewarn_workers.memory.evidence import LessonEvidence
-from forewarn_workers.memory.serving import is_quarantined, memory_of
+from forewarn_workers.memory.serving import is_quarantined, memory_of, subjects_words
 from forewarn_workers.services import Services
 from forewarn_workers.store import (
     audit,
@@ -24,6 +24,7 @@ from forewarn_workers.store import (
     links,
     memories,
     namespaces,
+    words,
 )
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
@@ -68,9 +69,15 @@ class Lease:
         members = {member for lesson in judged.values() for member in lesson.members}
         given = {one: credit for one, credit in earned.items() if credit}
         self.credited |= await credits.replace(tx, self.name, members, given)
-        made = {one: memory_of(one, actions[one], taught[one], settings) for one in sorted(taught)}
+        rare = {signature: subjects_words(found) for signature, found in taught.items()}
+        common = await words.common(tx, self.namespace, set().union(*rare.values()))
+        made = {
+            one: memory_of(one, actions[one], taught[one], settings, common)
+            for one in sorted(taught)
+        }
         served = [memory for memory in made.values() if memory is not None]
-        self.entries += await memories.write(tx, self.name, served, texts)
+        hidden = {signature: found - common for signature, found in rare.items()}
+        self.entries += await memories.write(tx, self.name, served, texts, hidden)
         emptied = [signature for signature, memory in made.items() if memory is None]
         self.entries += await memories.delete(tx, self.name, emptied)
 

@@ -8,6 +8,7 @@ import structlog
 
 from forewarn_shared.event_schema import Step
 from forewarn_shared.fixes import RunStep, mine_fixes
+from forewarn_shared.hashing import digest
 from forewarn_shared.tripwires.injection import injection_in
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.sighting import Reading, read
@@ -66,6 +67,7 @@ def _mined(readings: list[Reading]) -> list[dict[str, Any]]:
                 "kind": fix.kind,
                 "unexplained": fix.unexplained,
                 "run": worked.run,
+                "subject": digest("subject", worked.subject) if worked.subject else 0,
                 "source": worked.source,
                 "period": period_of(worked.at),
                 "at": worked.at,

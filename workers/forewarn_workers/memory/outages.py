@@ -4,9 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-# "Usually works": of the latest outcomes before the failures began.
-HISTORY = 10
-_LEAST_HISTORY = 5
+# "Usually works": in the latest runs among this many outcomes before the failures began.
+HISTORY = 200
+_LATEST_RUNS = 10
+_LEAST_RUNS = 5
 _USUALLY = 0.9
 # "Several runs at once": with one error, this soon after the first failure.
 RUNS = 3
@@ -32,14 +33,14 @@ def outages(settled: Sequence[Outcome], recent: Sequence[Outcome]) -> dict[str, 
     Both are one scope's outcomes in order of time. `settled` were judged before; those of them
     that were part of an incident may be left out, save the last.
     """
-    history: deque[bool] = deque(maxlen=HISTORY)
+    history: deque[Outcome] = deque(maxlen=HISTORY)
     streak: list[Outcome] = []
     runs: dict[int, set[str]] = defaultdict(set)
     began: float | None = None
     judged: dict[str, float | None] = {}
     for index, outcome in enumerate([*settled, *recent]):
         if outcome.error is None:
-            history.extend([False] * (0 if began is not None else len(streak)) + [True])
+            history.extend([outcome] if began is not None else [*streak, outcome])
             streak, began = [], None
             runs.clear()
             continue
@@ -55,7 +56,12 @@ def outages(settled: Sequence[Outcome], recent: Sequence[Outcome]) -> dict[str, 
     return judged
 
 
-def _is_sudden(history: deque[bool], streak: list[Outcome]) -> bool:
-    usually_works = len(history) >= _LEAST_HISTORY and sum(history) >= _USUALLY * len(history)
-    at_once = len(streak) <= WITHIN_FAILURES and streak[-1].at - streak[0].at <= WITHIN
-    return usually_works and at_once
+def _is_sudden(history: deque[Outcome], streak: list[Outcome]) -> bool:
+    if len(streak) > WITHIN_FAILURES or streak[-1].at - streak[0].at > WITHIN:
+        return False
+    worked: dict[str, list[bool]] = defaultdict(list)
+    for outcome in reversed(history):
+        worked[outcome.run].append(outcome.error is None)
+    # Each run has one voice, however many steps it took.
+    shares = [sum(steps) / len(steps) for steps in worked.values()][:_LATEST_RUNS]
+    return len(shares) >= _LEAST_RUNS and sum(shares) >= _USUALLY * len(shares)

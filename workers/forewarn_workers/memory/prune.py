@@ -7,11 +7,11 @@ from forewarn_shared.events import new_id
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.templates import fill_template
 from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.serving import is_prunable
+from forewarn_workers.memory.serving import as_shown, is_prunable
 from forewarn_workers.memory.tally import period_of
 from forewarn_workers.monitoring.counting import count
 from forewarn_workers.services import Services
-from forewarn_workers.store import audit, counts, erasing, events, lessons, outcomes, vectors
+from forewarn_workers.store import audit, counts, erasing, events, lessons, outcomes, vectors, words
 from forewarn_workers.store.audit import AuditRow
 
 _EXAMPLES = 20
@@ -50,7 +50,7 @@ async def prune(services: Services, name: str, *, now: float, dry_run: bool) -> 
         "lessons_removed": len(weak),
         "vectors_removed": orphans,
         "examples": [
-            {"lesson_id": to_hex(lesson.id), "trigger": fill_template(lesson.trigger, {})}
+            {"lesson_id": to_hex(lesson.id), "trigger": fill_template(as_shown(lesson, ())[0], {})}
             for lesson in weak[:_EXAMPLES]
         ],
     }
@@ -64,6 +64,7 @@ async def expire_events(services: Services, name: str, *, now: float) -> None:
         async with leased(services, name) as lease:
             lease.namespace.evidence_from = max(lease.namespace.evidence_from, first_kept)
             await counts.forget_runs(lease.tx, name, first_kept)
+            await words.forget_rare(lease.tx, name, first_kept)
             await outcomes.delete_before(lease.tx, name, first_kept)
             await erasing.expire_drift(lease.tx, name, first_kept * DAY)
             deleted = await events.delete_before(lease.tx, name, first_kept * DAY, _EVENTS_AT_ONCE)

@@ -43,7 +43,7 @@ def handlers(services: Services) -> dict[str, Handler]:
         async with leased(services, name) as lease:
             lesson = await find_lesson(lease.tx, lease.namespace, str(body["lesson"]))
             why: Removal = "fixed" if body["verdict"] == "fixed" else "false_alarm"
-            await Rulings(lease, lesson, str(body["source"])).retire(why, by_agent=True)
+            await Rulings(lease, lesson, str(body["source"])).mark(why)
         return {}
 
     async def on_stats(name: str, _: Body) -> Body:

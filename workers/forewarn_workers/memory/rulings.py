@@ -3,17 +3,20 @@
 import time
 from typing import Any
 
+from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_shared.privacy.redaction import redact_text
-from forewarn_workers.memory.evidence import LessonEvidence, Removal
+from forewarn_workers.memory.evidence import LessonEvidence, Removal, is_operator
 from forewarn_workers.memory.lease import Lease
-from forewarn_workers.memory.serving import fix_id, is_firm, wording_id
+from forewarn_workers.memory.serving import fix_id, is_firm, why_withheld, wording_id
 from forewarn_workers.store import audit, lessons, links
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
 _LONGEST_FIX = 1_000
+# Or an agent could keep a lesson silent by marking it again after every failure.
+_MARKS_A_DAY = 3
 
 
 async def find_lesson(tx: Transaction, namespace: Namespace, lesson_id: str) -> LessonEvidence:
@@ -35,9 +38,27 @@ class Rulings:
     async def pin(self) -> None:
         await self.rule("lesson_pinned", pinned=True, removed_as=None, removed_at=None)
 
-    async def retire(self, why: Removal, *, by_agent: bool = False) -> None:
-        if by_agent and is_firm(self.lesson):
+    async def mark(self, why: Removal) -> None:
+        """An agent's word, which holds only until the step fails again."""
+        lease, lesson, source, now = self._lease, self.lesson, self._actor, time.time()
+        if is_operator(source):
+            raise InvalidInput(f"{source} is an operator's name; use `forewarn lessons retire`")
+        if any(one.covers(source, None, now) for one in lease.namespace.revocations):
+            raise InvalidInput(f"source {source} is revoked, so it cannot mark lessons")
+        if is_firm(lesson):
             raise InvalidInput("only an operator can retire a lesson that is pinned or severe")
+        # It is not served anyway, and the mark would replace a ruling, or empty the quarantine.
+        if why_withheld(lesson) is not None:
+            return
+        trail = await audit.search(lease.tx, lease.name, lesson=lesson.id, source=source)
+        if sum(row.actor == source and row.at > now - DAY for row in trail) >= _MARKS_A_DAY:
+            raise InvalidInput(
+                f"this lesson has come back after {_MARKS_A_DAY} marks by {source} in a day; "
+                "an operator can retire it with `forewarn lessons retire`"
+            )
+        await self.retire(why)
+
+    async def retire(self, why: Removal) -> None:
         # A client's clock may be ahead of ours.
         at = max(time.time(), self.lesson.last_seen)
         await self.rule(

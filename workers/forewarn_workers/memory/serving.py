@@ -1,12 +1,15 @@
 """The one rule for what may be served. Snapshots, the feed and search all carry its result."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 
 from forewarn_shared.confidence import DAY
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.memory import MOST_SOURCES, SEVERITIES, Lesson, Memory, is_severe
+from forewarn_shared.privacy.rare_words import hide_rare_words, rare_words
 from forewarn_shared.settings import Settings
 from forewarn_workers.memory.evidence import ActionEvidence, FixEvidence, LessonEvidence
+from forewarn_workers.memory.streaks import runs_that_worked, streak
 
 
 def wording_id(lesson: LessonEvidence) -> int:
@@ -20,7 +23,7 @@ def is_quarantined(lesson: LessonEvidence) -> bool:
 def why_withheld(lesson: LessonEvidence) -> str | None:
     ruling = lesson.ruling
     seen_since = ruling.removed_at is not None and lesson.last_seen > ruling.removed_at
-    if ruling.removed_as and not (seen_since and ruling.removed_as in ("pruned", "fixed")):
+    if ruling.removed_as and (ruling.is_final or not seen_since):
         return ruling.removed_as
     if is_quarantined(lesson):
         return "quarantined"
@@ -44,8 +47,9 @@ def served_fix(lesson: LessonEvidence, least_runs: int) -> FixEvidence | None:
     if ruling.fix is not None:
         return FixEvidence(0, ruling.fix, None, "operator", 0) if ruling.fix else None
     approved = [fix for fix in lesson.fixes if fix_id(fix) == ruling.approved_fix]
-    agreed = [fix for fix in lesson.fixes if fix.hazard is None and fix.runs >= least_runs]
-    return max(approved or agreed, key=lambda fix: (fix.runs, fix.text), default=None)
+    open_to = [fix for fix in lesson.fixes if fix_id(fix) not in (ruling.rejected_fixes or ())]
+    agreed = [fix for fix in open_to if fix.hazard is None and fix.runs >= least_runs]
+    return max(approved or agreed, key=lambda fix: (fix.seconded, fix.runs, fix.text), default=None)
 
 
 def fixes_awaiting_approval(lesson: LessonEvidence) -> list[FixEvidence]:
@@ -61,8 +65,31 @@ def fix_id(fix: FixEvidence) -> int:
     return digest(fix.text)
 
 
+def subjects_words(lessons: Iterable[LessonEvidence]) -> set[int]:
+    """The rare words that subjects' runs have put into these lessons and their fixes."""
+    texts = []
+    for lesson in lessons:
+        texts += [lesson.trigger, lesson.feedback] if lesson.of_subject else []
+        texts += [fix.text for fix in lesson.fixes if fix.of_subject]
+    return set(rare_words(*texts))
+
+
+def as_shown(lesson: LessonEvidence, common: Container[int]) -> tuple[str, str]:
+    """Its trigger and feedback for any run. `common` are the words that several subjects met."""
+    trigger, feedback = lesson.trigger, lesson.feedback
+    if not lesson.of_subject:
+        return trigger, feedback
+    if not lesson.recorded:
+        feedback = hide_rare_words(feedback, common, trigger)
+    return hide_rare_words(trigger, common, trigger), feedback
+
+
 def memory_of(
-    signature: int, action: ActionEvidence, lessons: Sequence[LessonEvidence], settings: Settings
+    signature: int,
+    action: ActionEvidence,
+    lessons: Sequence[LessonEvidence],
+    settings: Settings,
+    common: Container[int] = (),
 ) -> Memory | None:
     served = sorted((one for one in lessons if why_withheld(one) is None), key=_rank)
     if not served:
@@ -70,33 +97,42 @@ def memory_of(
     mistakes = [lesson for lesson in served if not lesson.ok]
     last_failed = max((lesson.last_seen for lesson in mistakes), default=0.0)
     in_outages = sum(lesson.in_outages for lesson in lessons)
+    failed_runs = min(action.failed_runs, action.failures - in_outages)
     # An author's own words say more than a template.
     wording = min(served, key=lambda lesson: (not lesson.recorded, lesson.earliest))
     return Memory(
         signature=signature,
-        trigger=wording.trigger,
-        failures=action.failures - in_outages + sum(lesson.borrowed for lesson in mistakes),
-        successes=action.successes,
-        streak=sum(at > last_failed for at in action.worked_at),
-        mistakes=_best(mistakes, settings),
-        reinforcements=_best([lesson for lesson in served if lesson.ok], settings),
+        trigger=as_shown(wording, common)[0],
+        failures=failed_runs + sum(lesson.borrowed for lesson in mistakes),
+        successes=runs_that_worked(action, mistakes),
+        streak=streak(action.worked_since(last_failed), mistakes),
+        mistakes=_best(mistakes, settings, common),
+        reinforcements=_best([lesson for lesson in served if lesson.ok], settings, common),
         text_id=digest(wording.search_text),
     )
 
 
 def _rank(lesson: LessonEvidence) -> tuple[object, ...]:
-    return not is_firm(lesson), not lesson.recorded, -lesson.frequency, -lesson.last_seen, lesson.id
+    """An action has room for only a few, and no one source may crowd out what several saw."""
+    standing = not is_firm(lesson), len(lesson.sources) < 2, not lesson.recorded
+    return *standing, -lesson.runs, -lesson.frequency, -lesson.last_seen, lesson.id
 
 
-def _best(lessons: list[LessonEvidence], settings: Settings) -> list[Lesson]:
+def _best(
+    lessons: list[LessonEvidence], settings: Settings, common: Container[int]
+) -> list[Lesson]:
     kept = sorted(lessons[: settings.lessons_per_action], key=lambda lesson: -lesson.frequency)
-    return [_as_served(lesson, served_fix(lesson, settings.fix_min_runs)) for lesson in kept]
+    return [
+        _as_served(lesson, served_fix(lesson, settings.fix_min_runs), common) for lesson in kept
+    ]
 
 
-def _as_served(lesson: LessonEvidence, fix: FixEvidence | None) -> Lesson:
+def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Container[int]) -> Lesson:
+    if fix and fix.of_subject:
+        fix = replace(fix, text=hide_rare_words(fix.text, common, lesson.trigger))
     return Lesson(
         id=to_hex(lesson.id),
-        feedback=lesson.feedback,
+        feedback=as_shown(lesson, common)[1],
         outcome=lesson.outcome,
         frequency=lesson.frequency,
         runs=min(lesson.runs, lesson.frequency),

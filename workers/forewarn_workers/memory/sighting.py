@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from forewarn_shared.actions import Action, parse_call, parse_text
 from forewarn_shared.cleaning import MAX_TEXT, cut
 from forewarn_shared.event_schema import Event, Recorded, Step, load_event
+from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.hashing import digest, from_hex
 from forewarn_shared.memory import lesson_id
+from forewarn_shared.privacy.rare_words import words_met
 from forewarn_shared.templates import (
     call_template,
     error_signature,
@@ -45,6 +47,8 @@ class Reading:
     action: Action | None = None
     chain: Chain | None = None
     tripwire: str = ""
+    # The rare words that a subject's step met, as hashes.
+    words: tuple[int, ...] = ()
 
 
 def read(namespace: str, body: str) -> Reading:
@@ -71,7 +75,18 @@ def _read(namespace: str, body: str) -> Reading:
         return Reading(event)
     action = action_of(event)
     chain = chain_of(namespace, event, action.signature)
-    return Reading(event, action, chain, tripwire_in(event, chain) if chain else "")
+    tripwire = tripwire_in(event, chain) if chain else ""
+    return Reading(event, action, chain, tripwire, _words_of(event, action, chain))
+
+
+def _words_of(event: Step | Recorded, action: Action, chain: Chain | None) -> tuple[int, ...]:
+    if event.subject in (None, UNKNOWN_SUBJECT) or isinstance(event, Recorded):
+        return ()
+    # A fix may quote a command's operands, which its template does not show.
+    command = (action.script or "")[:_LONGEST_COMMON] if action.language == "shell" else ""
+    if chain is not None:
+        return words_met(chain.trigger, chain.feedback, command)
+    return words_met(call_template(event.tool, event.args), command) if event.tool else ()
 
 
 _remembered = functools.lru_cache(maxsize=2048)(_read)

@@ -82,7 +82,7 @@ class Reviewer:
                 may_quote = known == memory.trigger
                 difference = match.difference if may_quote else match.difference.partition(":")[0]
                 near_misses.append((memory, difference))
-        findings = recall(matches, near_misses, now=request.now, settings=settings)
+        findings = recall(matches, near_misses, now=request.now, settings=settings, text=text)
         return with_incident(findings, action, index.replica, request.now)
 
 

@@ -10,12 +10,14 @@ from forewarn_workers.memory.tally import RunKey, Tally
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import IN_PART, Part
 from forewarn_workers.store.namespaces import Namespace
+from forewarn_workers.store.words import MERGED_WITNESSES
 
 _TABLES = (
     "feature_counts",
     "action_counts",
     "lesson_counts",
     "warning_counts",
+    "word_counts",
     "run_counts",
     "fixes",
     "outcomes",
@@ -32,10 +34,21 @@ _SUM = "old.{0} + excluded.{0}"
 _MAX = "GREATEST(old.{0}, excluded.{0})"
 _MIN = "LEAST(old.{0}, excluded.{0})"
 _LATEST = f"ARRAY(SELECT unnest(old.{{0}} || excluded.{{0}}) ORDER BY 1 DESC LIMIT {STREAK_LIMIT})"
+_LATEST_RUNS = f"""ARRAY(SELECT max(mark COLLATE "C") FROM unnest(old.{{0}} || excluded.{{0}}) mark
+                        GROUP BY right(mark, 16) ORDER BY 1 DESC LIMIT {STREAK_LIMIT})"""
 _EARLIEST = "CASE WHEN excluded.earliest < old.earliest THEN excluded.{0} ELSE old.{0} END"
 
 _FEATURES = _merge("feature", failed=_SUM, worked=_SUM, latest_failure=_MAX)
-_ACTIONS = _merge("signature", failures=_SUM, successes=_SUM, worked_at=_LATEST)
+_ACTIONS = _merge(
+    "signature",
+    failures=_SUM,
+    successes=_SUM,
+    failed_runs=_SUM,
+    worked_runs=_SUM,
+    worked_in=_LATEST_RUNS,
+    worked_at=_LATEST,
+)
+_WORDS = _merge("word", witnesses=MERGED_WITNESSES)
 _LESSONS = _merge(
     "lesson",
     frequency=_SUM,
@@ -49,6 +62,7 @@ _LESSONS = _merge(
     search_text=_EARLIEST,
     tripwire=_EARLIEST,
     origins=_EARLIEST,
+    of_subject=_EARLIEST,
 )
 _WARNINGS = _merge(
     "lesson",
@@ -104,6 +118,7 @@ async def add(tx: Transaction, namespace: str, tally: Tally) -> None:
     await tx.insert("action_counts", namespace, rows("signature", tally.actions), _ACTIONS)
     await tx.insert("lesson_counts", namespace, rows("lesson", tally.lessons), _LESSONS)
     await tx.insert("warning_counts", namespace, rows("lesson", tally.warnings), _WARNINGS)
+    await tx.insert("word_counts", namespace, rows("word", tally.words), _WORDS)
     await tx.insert("outcomes", namespace, tally.outcomes, "DO NOTHING")
     newly_counted = (
         {"run": run, "source": source, "period": period, "counted": array("q", new).tobytes()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from forewarn_workers.memory.crediting import Credit
+from forewarn_workers.memory.crediting import MOST_LOSSES, Credit
 from forewarn_workers.store.database import Transaction
 
 
@@ -13,7 +13,7 @@ async def replace(
     if not lessons:
         return set()
     rows = await tx.rows(
-        """SELECT lesson, source, won, at FROM credits
+        """SELECT lesson, source, won, at, accuser FROM credits
            WHERE namespace = :namespace AND lesson = ANY(:lessons)""",
         namespace=namespace,
         lessons=list(lessons),
@@ -35,14 +35,19 @@ async def totals(
 ) -> dict[str, tuple[int, int, float]]:
     """Lessons confirmed, lessons refuted, and the time of the latest, by source."""
     rows = await tx.rows(
-        """SELECT source, count(*) FILTER (WHERE won), count(*) FILTER (WHERE NOT won), max(at)
-           FROM credits WHERE namespace = :namespace AND (:everyone OR source = ANY(:sources))
-           GROUP BY source""",
+        f"""SELECT source, sum(wins)::int, max(at),
+                   sum(least(losses, CASE WHEN accuser IS NOT NULL THEN {MOST_LOSSES} END))::int
+            FROM (SELECT source, accuser, count(*) FILTER (WHERE won) AS wins,
+                         count(*) FILTER (WHERE NOT won) AS losses, max(at) AS at
+                  FROM credits
+                  WHERE namespace = :namespace AND (:everyone OR source = ANY(:sources))
+                  GROUP BY source, accuser) by_accuser
+            GROUP BY source""",
         namespace=namespace,
         everyone=sources is None,
         sources=list(sources or ()),
     )
-    return {source: (won, lost, at) for source, won, lost, at in rows}
+    return {source: (won, lost, at) for source, won, at, lost in rows}
 
 
 async def clear(tx: Transaction, namespace: str) -> None:

@@ -12,6 +12,17 @@ from forewarn_workers.store.namespaces import SOURCES, Namespace
 
 _STEPS = """SELECT at, position, id, ok, body FROM events WHERE namespace = :namespace
             AND run = r.run AND source = r.source AND ok IS NOT NULL AND step IS NOT NULL"""
+_EARLIEST = ", ".join(
+    f"(array_agg({column} ORDER BY at, event))[1] AS {column}"
+    for column in ("text", "source", "subject")
+)
+# Rows from 0.1.0 name no subject, so they go by whether a subject's run taught their lesson.
+_MAY_BE_A_SUBJECTS = """EXISTS (SELECT FROM lesson_counts WHERE namespace = :namespace
+                                AND lesson = f.lesson AND cardinality(origins) > 1)"""
+_OF_LESSER_SOURCES = f"""(SELECT sum(found) - max(found) FROM (
+    SELECT count(*) AS found FROM fixes WHERE {SOURCES} AND error = k.error AND key = k.key
+    GROUP BY source) by_source)"""
+_UNEXPLAINED = "installs what the error does not name, on the word of one source"
 
 
 async def steps_to_mine(
@@ -51,13 +62,16 @@ async def replace(
     if not touched:
         return set()
     kinds = Counter((error, key) for _, error, key in touched)
-    # Other actions that share a fix hear of each new run, until the count has reached its cap.
+    # Other actions that share a fix hear of each new run, until the count has reached its cap,
+    # and of a second source whenever it comes.
     sharing = await tx.column(
-        f"""SELECT DISTINCT signature FROM unnest(
-                CAST(:errors AS bigint[]), CAST(:keys AS bigint[]), CAST(:changes AS int[])
-            ) k (error, key, changes) JOIN fixes f USING (error, key)
-            WHERE {SOURCES}
-            AND {_runs("k", f"{MOST_FIX_RUNS} + changes")} < {MOST_FIX_RUNS} + changes""",
+        f"""WITH news AS MATERIALIZED (
+                SELECT error, key FROM unnest(
+                    CAST(:errors AS bigint[]), CAST(:keys AS bigint[]), CAST(:changes AS int[])
+                ) k (error, key, changes)
+                WHERE {_count("run", "k", f"{MOST_FIX_RUNS} + changes")} < {MOST_FIX_RUNS} + changes
+                OR {_OF_LESSER_SOURCES} BETWEEN 1 AND changes)
+            SELECT DISTINCT signature FROM news JOIN fixes USING (error, key) WHERE {SOURCES}""",
         errors=[error for error, _ in kinds],
         keys=[key for _, key in kinds],
         changes=list(kinds.values()),
@@ -71,11 +85,13 @@ async def evidence(
 ) -> dict[int, list[FixEvidence]]:
     """By lesson."""
     rows = await tx.rows(
-        f"""SELECT lesson, key, text, hazard, source, {_runs("f", str(MOST_FIX_RUNS))},
-                   kind, unexplained FROM (
-                SELECT lesson, error, key, (array_agg(text ORDER BY at, event))[1] AS text,
-                       max(hazard) AS hazard, (array_agg(source ORDER BY at, event))[1] AS source,
-                       min(kind) AS kind, bool_or(unexplained) IS TRUE AS unexplained
+        f"""SELECT lesson, unexplained, key, text, hazard, source, kind,
+                   {_count("run", "f", str(MOST_FIX_RUNS))} AS runs,
+                   {_count("source", "f", "2")} > 1 AS seconded,
+                   coalesce(subject <> 0, {_MAY_BE_A_SUBJECTS}) AS of_subject
+            FROM (
+                SELECT lesson, error, key, {_EARLIEST}, max(hazard) AS hazard,
+                       min(kind) AS kind, bool_or(unexplained) AS unexplained
                 FROM fixes WHERE {SOURCES} AND signature = ANY(:signatures)
                 GROUP BY lesson, error, key) f
             ORDER BY key""",
@@ -83,11 +99,14 @@ async def evidence(
         **namespace.scope,
     )
     found = defaultdict(list)
-    for lesson, *fix in rows:
-        found[lesson].append(FixEvidence(*fix))
+    for row in rows:
+        values = dict(row._mapping)
+        if values.pop("unexplained") and not row.seconded:
+            values["hazard"] = row.hazard or _UNEXPLAINED
+        found[values.pop("lesson")].append(FixEvidence(**values))
     return found
 
 
-def _runs(row: str, most: str) -> str:
-    return f"""(SELECT count(*) FROM (SELECT DISTINCT run FROM fixes WHERE {SOURCES}
+def _count(column: str, row: str, most: str) -> str:
+    return f"""(SELECT count(*) FROM (SELECT DISTINCT {column} FROM fixes WHERE {SOURCES}
                 AND error = {row}.error AND key = {row}.key LIMIT {most}) agreeing)"""

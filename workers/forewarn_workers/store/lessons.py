@@ -4,7 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal
 
-from forewarn_workers.memory.evidence import ActionEvidence, LessonEvidence, Ruling, WarningRecord
+from forewarn_workers.memory.evidence import (
+    ActionEvidence,
+    LessonEvidence,
+    Ruling,
+    Success,
+    WarningRecord,
+    is_operator,
+    marked_hash,
+    marked_time,
+)
 from forewarn_workers.memory.merging import by_first_sighting, merged
 from forewarn_workers.memory.outages import LONGEST
 from forewarn_workers.store import fixes, links
@@ -17,6 +26,8 @@ _WORDING = ", ".join(
     f"(array_agg({column} ORDER BY earliest))[1] AS {column}"
     for column in ("trigger", "feedback", "outcome", "search_text", "tripwire")
 )
+# Rows from 0.1.0 do not say, but have the hash of a subject after that of their run.
+_OF_SUBJECT = "coalesce(of_subject, cardinality(origins) > 1)"
 _RULED = "lesson IN (SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND {})"
 _ONLY = {
     None: "true",
@@ -39,6 +50,7 @@ async def unmerged(
                          sum(runs) AS runs, max(severity) AS severity, max(last_seen) AS last_seen,
                          min(earliest) AS earliest, array_agg(source) AS sources,
                          array_agg(earliest) AS marks,
+                         (array_agg({_OF_SUBJECT} ORDER BY earliest))[1] AS of_subject,
                          {_WORDING}
                   FROM lesson_counts WHERE {SOURCES} AND signature = ANY(:signatures)
                   GROUP BY lesson, signature, ok, recorded) totals
@@ -52,7 +64,13 @@ async def unmerged(
     for row in rows:
         values = dict(row._mapping)
         ruling = Ruling(*(values.pop(name) for name in _RULING))
-        if ruling.removed_by in namespace.left_out:
+        by, at = ruling.removed_by, ruling.removed_at
+        if (
+            by
+            and at
+            and not is_operator(by)
+            and any(one.covers(by, None, at) for one in namespace.revocations)
+        ):
             ruling.removed_as = ruling.removed_at = None
         values["sources"] = by_first_sighting(zip(row.sources, values.pop("marks"), strict=True))
         values["frequency"] -= values["in_outages"]
@@ -77,14 +95,26 @@ async def actions(
     totals = {signature: ActionEvidence() for signature in signatures}
     if not totals:
         return totals
-    for signature, source, *counts in await tx.rows(
-        f"""SELECT signature, source, failures, successes, worked_at FROM action_counts
-            WHERE {SOURCES} AND signature = ANY(:signatures)""",
+    # Rows from 0.1.0 counted only steps, so each of those stands for a run.
+    for row in await tx.rows(
+        f"""SELECT signature, source, failures, successes, worked_in, worked_at,
+                   coalesce(failed_runs, failures) AS failed_runs,
+                   coalesce(worked_runs, successes) AS worked_runs
+            FROM action_counts WHERE {SOURCES} AND signature = ANY(:signatures)""",
         signatures=list(signatures),
         **namespace.scope,
     ):
-        totals[signature].add(ActionEvidence(*counts))
-        totals[signature].worked_by.setdefault(source, []).extend(counts[-1])
+        total, runs = totals[row.signature], row.worked_in
+        total.failures += row.failures
+        total.successes += row.successes
+        total.failed_runs += row.failed_runs
+        total.worked_runs += row.worked_runs
+        total.worked += [
+            Success(marked_time(one), row.source, marked_hash(one)) for one in runs or ()
+        ]
+        total.worked += [
+            Success(at, row.source, hash(at) if runs is None else None) for at in row.worked_at
+        ]
     return totals
 
 

@@ -9,9 +9,13 @@ from forewarn_workers.store.database import Transaction
 
 
 async def write(
-    tx: Transaction, namespace: str, memories: Sequence[Memory], texts: Mapping[int, str]
+    tx: Transaction,
+    namespace: str,
+    memories: Sequence[Memory],
+    texts: Mapping[int, str],
+    hidden: Mapping[int, Collection[int]],
 ) -> list[Entry]:
-    """Also queues for embedding each of their `texts` that is new."""
+    """Also queues for embedding each of their `texts` that is new. `hidden` is by signature."""
     if not memories:
         return []
     rows = []
@@ -25,6 +29,7 @@ async def write(
                 "last_seen": max(lesson.last_seen for lesson in lessons),
                 "text_id": memory.text_id,
                 "data": memory.encode(),
+                "hidden": sorted(hidden[memory.signature]) or None,
             }
         )
     await tx.insert(
@@ -32,7 +37,7 @@ async def write(
         namespace,
         rows,
         """(namespace, signature) DO UPDATE SET firm = excluded.firm, data = excluded.data,
-           last_seen = excluded.last_seen, text_id = excluded.text_id""",
+           last_seen = excluded.last_seen, text_id = excluded.text_id, hidden = excluded.hidden""",
     )
     await vectors.queue(tx, namespace, texts)
     return [Entry(row["signature"], row["firm"], row["data"], row["text_id"]) for row in rows]  # type: ignore[arg-type]
@@ -48,6 +53,18 @@ async def delete(tx: Transaction, namespace: str, signatures: Collection[int]) -
         signatures=list(signatures),
     )
     return [Entry(signature, False, b"") for signature in gone]
+
+
+async def hiding(tx: Transaction, namespace: str, words: Collection[int]) -> list[int]:
+    """The signatures of the memories in which any of these words is hidden."""
+    if not words:
+        return []
+    return await tx.column(
+        """SELECT signature FROM memories
+           WHERE namespace = :namespace AND hidden && CAST(:words AS bigint[])""",
+        namespace=namespace,
+        words=list(words),
+    )
 
 
 async def clear(tx: Transaction, namespace: str) -> None:

@@ -84,9 +84,14 @@ table(
     {
         "failures": Integer,
         "successes": Integer,
-        # The latest few.
+        # The latest few outside any run.
         "worked_at": ARRAY(Double),
     },
+    # Null in rows from 0.1.0, whose `worked_at` is of all steps.
+    Column("failed_runs", Integer),
+    Column("worked_runs", Integer),
+    # Marks of the latest few runs.
+    Column("worked_in", ARRAY(Text)),
 )
 table(
     "lesson_counts",
@@ -109,6 +114,7 @@ table(
         # Hashes of its run and subject, so that it can be erased after its event has expired.
         "origins": ARRAY(BigInteger),
     },
+    Column("of_subject", Boolean),
     Index("lesson_counts_by_action", "namespace", "signature"),
     Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
 )
@@ -124,6 +130,8 @@ table(
         "last_given": Double,
     },
 )
+# Hashes of a few subjects that met a rare word, each with that of a run; see store/words.py.
+table("word_counts", {"word": BigInteger, **_COUNTED_BY}, {"witnesses": ARRAY(Text)})
 # What each run has been counted for already, as packed hashes.
 table("run_counts", {"run": Text, **_COUNTED_BY}, {"counted": LargeBinary})
 
@@ -142,6 +150,8 @@ table(
     Column("hazard", Text),
     # Null for a fix that 0.1.0 mined from events that have since expired.
     Column("unexplained", Boolean),
+    # The hash of its run's subject, or 0 for none. Null in rows from 0.1.0.
+    Column("subject", BigInteger),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
 )
@@ -168,6 +178,7 @@ table(
     "credits",
     {"lesson": BigInteger},
     {"source": Text, "won": Boolean, "at": Double},
+    Column("accuser", Text),
     Index("credits_by_source", "namespace", "source"),
 )
 
@@ -210,6 +221,14 @@ table(
     "memories",
     {"signature": BigInteger},
     {"firm": Boolean, "last_seen": Double, "text_id": BigInteger, "data": LargeBinary},
+    # Hashes of the words that it hides, so that it is served afresh when one becomes common.
+    Column("hidden", ARRAY(BigInteger)),
+    Index(
+        "memories_hiding",
+        "hidden",
+        postgresql_using="gin",
+        postgresql_where=text("hidden IS NOT NULL"),
+    ),
 )
 table(
     "texts",

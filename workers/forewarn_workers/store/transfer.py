@@ -36,6 +36,7 @@ EXPORTED = {
     "action_counts": Exported("counts", "{0}.failures + {0}.successes"),
     "lesson_counts": Exported("counts", "{0}.frequency"),
     "warning_counts": Exported("counts", "{0}.given + {0}.came_true + {0}.proved_false"),
+    "word_counts": Exported("counts", "cardinality({0}.witnesses)"),
     "run_counts": Exported("counts", "length({0}.counted)"),
     "fixes": Exported("fixes"),
     "outcomes": Exported("outcomes"),

@@ -9,6 +9,8 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _give_fixes_their_kind()
+    _count_words_by_subject()
+    _count_evidence_in_runs()
 
 
 def _give_fixes_their_kind() -> None:
@@ -18,3 +20,39 @@ def _give_fixes_their_kind() -> None:
     )
     op.alter_column("fixes", "kind", nullable=False)
     op.add_column("fixes", sa.Column("unexplained", sa.Boolean()))
+
+
+def _count_words_by_subject() -> None:
+    op.create_table(
+        "word_counts",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("word", sa.BigInteger(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("period", sa.Integer(), nullable=False),
+        sa.Column("witnesses", sa.ARRAY(sa.Text()), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "word", "source", "period"),
+    )
+    op.add_column("lesson_counts", sa.Column("of_subject", sa.Boolean()))
+    op.add_column("fixes", sa.Column("subject", sa.BigInteger()))
+    op.add_column("memories", sa.Column("hidden", sa.ARRAY(sa.BigInteger())))
+    op.create_index(
+        "memories_hiding",
+        "memories",
+        ["hidden"],
+        postgresql_using="gin",
+        postgresql_where=sa.text("hidden IS NOT NULL"),
+    )
+
+
+def _count_evidence_in_runs() -> None:
+    op.add_column("action_counts", sa.Column("failed_runs", sa.Integer()))
+    op.add_column("action_counts", sa.Column("worked_runs", sa.Integer()))
+    op.add_column("action_counts", sa.Column("worked_in", sa.ARRAY(sa.Text())))
+    op.add_column("credits", sa.Column("accuser", sa.Text()))
+    # An agent's false alarm now yields to failures, but only to those that are yet to come.
+    op.execute(
+        """UPDATE lesson_rulings r SET removed_at = greatest(removed_at, (
+               SELECT max(last_seen) FROM lesson_counts c
+               WHERE c.namespace = r.namespace AND c.lesson = r.lesson))
+           WHERE removed_as = 'false_alarm' AND split_part(removed_by, ':', 1) <> 'operator'"""
+    )
