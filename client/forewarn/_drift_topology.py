@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forewarn_shared.errors import SettingsError
+from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.settings import Settings
+from forewarn_shared.yaml_file import read_yaml
 
 if TYPE_CHECKING:
     from forewarn_shared.drift.topology import Topology
@@ -21,12 +22,7 @@ def load_topology(settings: Settings) -> "Topology | None":
 
 
 def _read(path: Path) -> object:
-    import yaml
-
     try:
-        return yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise SettingsError(f"cannot read topology file {path}: {error.strerror}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        reason = " ".join(str(error).split())
-        raise SettingsError(f"topology file {path} is not valid YAML: {reason}") from None
+        return read_yaml(path, texts=("id", "version", "archetype", "goal", "nudge"))
+    except InvalidInput as error:
+        raise SettingsError(f"topology: {error}") from None

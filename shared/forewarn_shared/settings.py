@@ -134,7 +134,7 @@ def load_settings(
     environ = os.environ if environ is None else environ
     path = config or environ.get(_FILE_VARIABLE)
     if translated is None and path and Path(path).suffix in loopguard.SUFFIXES:
-        translated = read_loopguard(Path(path), for_check=False)
+        translated = loopguard.translate(Path(path), for_check=False)
         if unused := ", ".join(translated.no_effect):
             logging.getLogger("forewarn").warning("%s: no effect here: %s", path, unused)
     values = dict(translated.settings) if translated else _read_file(Path(path)) if path else {}
@@ -155,10 +155,6 @@ def load_settings(
         return Settings(**values)
     except ValidationError as error:
         raise SettingsError(_explain(error, labels)) from None
-
-
-def read_loopguard(path: Path, *, for_check: bool) -> loopguard.LoopGuardFile:
-    return loopguard.translate(_read_text(path), str(path), for_check=for_check)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

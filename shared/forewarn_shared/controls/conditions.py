@@ -15,6 +15,7 @@ from forewarn_shared.controls.values import (
     numbers_in,
     text_of,
     truth_of,
+    unquoted,
     values_at,
 )
 from forewarn_shared.errors import InvalidInput
@@ -128,7 +129,7 @@ def _any(test: Callable[[T], bool], values: Iterable[T]) -> bool:
 def parse_condition(written: str) -> Condition:
     if len(written) > LONGEST_CONDITION:
         raise InvalidInput(f"a condition may have {LONGEST_CONDITION} characters")
-    parts = _WRITTEN.fullmatch(as_typed(written).strip())
+    parts = _WRITTEN.fullmatch(unquoted(written))
     test = parts and (parts["word"] or parts["sign"].replace("==", "="))
     if not parts or not test or not (parts["word"] or test in _SIGNS):
         raise InvalidInput(f"cannot read the condition {written!r}: write {_FORMS}")

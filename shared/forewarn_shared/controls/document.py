@@ -59,11 +59,17 @@ class Controls:
 
     def stance(self, names: Sequence[str], tool: str | None, family: str | None) -> Stance:
         """`family` is `None` for a step outside any run, which is never held out."""
-        mode = mode_for(self.modes, names, tool) if self.modes else None
+        mode = mode_for(self._modes_by_key, names, tool) if self.modes else None
         if (experiment := self.experiment) is None or family is None or mode == "off":
             return Stance(mode)
         arm = arm_of(experiment.id, family, experiment.share)
         return Stance("shadow" if arm == "held_out" else mode, experiment.id, arm, mode)
+
+    @cached_property
+    def _modes_by_key(self) -> dict[Scope, Mode]:
+        """Of two modes under two spellings of one name, the stricter holds."""
+        mildest_first = sorted(self.modes.items(), key=lambda pair: MODES.index(pair[1]))
+        return {scope.key: mode for scope, mode in mildest_first}
 
     def rules_for(self, tool: str) -> list[Rule]:
         """The strictest first."""

@@ -8,12 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
 from forewarn_shared.controls.conditions import Condition, parse_condition
-from forewarn_shared.controls.values import Unclear, text_of, values_at
+from forewarn_shared.controls.values import Unclear, text_of, tool_key, values_at
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
-from forewarn_shared.text import normal_text
 
 MOST_RULES = 200
 LONGEST_ADVICE = 400
@@ -56,7 +55,7 @@ class Rule:
         return f"{self.tool} when {' and '.join(self.when)}" if self.when else self.tool
 
     def applies_to(self, tool: str) -> bool:
-        return fnmatchcase(normal_text(tool), normal_text(self.tool))
+        return fnmatchcase(tool_key(tool), tool_key(self.tool))
 
     def hit_by(self, args: object, *, redacted: bool = False) -> "Hit | None":
         """A rule that only warns keeps quiet about a call that it cannot judge."""

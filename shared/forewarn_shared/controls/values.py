@@ -43,6 +43,18 @@ def as_typed(text: str) -> str:
     return text if text.isascii() else visible_text(text).translate(_STRAIGHT)
 
 
+def unquoted(text: str) -> str:
+    """`as_typed`, and without the quotes that a shell left in place because they were curly."""
+    text = as_typed(text).strip()
+    is_quoted = len(text) > 1 and text[0] in "\"'" and text.find(text[0], 1) == len(text) - 1
+    return text[1:-1].strip() if is_quoted else text
+
+
+def tool_key(tool: str) -> str:
+    """One agent's `Bash` is another's `bash`."""
+    return unquoted(tool).casefold()
+
+
 def named(args: object) -> Mapping[Any, Any]:
     """A bare argument is called `input`, as when it is published."""
     args = _plain(args)

@@ -1,12 +1,13 @@
 """Translates LoopGuard's `loopguard.yml` into settings."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from forewarn_shared.errors import SettingsError
+from forewarn_shared.errors import InvalidInput, SettingsError
+from forewarn_shared.yaml_file import read_yaml
 
 SUFFIXES = (".yml", ".yaml")
-_LONGEST = 100_000
 _BUDGETS = ("max_steps", "max_tool_calls")
 _RENAMED = {
     "exact_threshold": "loop_repeats",
@@ -42,9 +43,9 @@ class LoopGuardFile:
     fail_on: list[str] | None = None
 
 
-def translate(text: str, name: str, *, for_check: bool) -> LoopGuardFile:
+def translate(path: Path, *, for_check: bool) -> LoopGuardFile:
     """A check takes its budgets from the `check` section, and its thresholds from `live`."""
-    live, check = _sections(text, name)
+    live, check = _sections(path)
     file = LoopGuardFile()
     for key, value in live.items():
         if key in _NO_EFFECT or (for_check and key in _BUDGETS):
@@ -52,7 +53,7 @@ def translate(text: str, name: str, *, for_check: bool) -> LoopGuardFile:
         elif key in _RENAMED:
             file.settings[_RENAMED[key]], file.origins[_RENAMED[key]] = value, f"live.{key}"
         elif not isinstance(value, bool):
-            raise SettingsError(f"setting live.{key} in {name} must be true or false")
+            raise SettingsError(f"setting live.{key} in {path} must be true or false")
         elif not value:
             file.settings.setdefault("loop_advisory", []).append(_FATAL[key])
     for key, value in check.items() if for_check else ():
@@ -61,33 +62,28 @@ def translate(text: str, name: str, *, for_check: bool) -> LoopGuardFile:
             continue
         file.fail_on = [value] if isinstance(value, str) else value
         if not isinstance(file.fail_on, list) or not all(isinstance(x, str) for x in file.fail_on):
-            raise SettingsError(f"setting check.fail_on in {name} must be a list of statuses")
+            raise SettingsError(f"setting check.fail_on in {path} must be a list of statuses")
     for key, origin in file.origins.items():
         if type(file.settings[key]) is not int:
-            raise SettingsError(f"setting {origin} in {name} must be a whole number")
+            raise SettingsError(f"setting {origin} in {path} must be a whole number")
     return file
 
 
-def _sections(text: str, name: str) -> list[dict[str, Any]]:
-    import yaml
-
-    if len(text) > _LONGEST:
-        raise SettingsError(f"settings file {name} is longer than {_LONGEST:,} characters")
+def _sections(path: Path) -> list[dict[str, Any]]:
     try:
-        document = yaml.safe_load(text) or {}
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise SettingsError(f"settings file {name} is not valid YAML: {reason}") from None
+        document = read_yaml(path) or {}
+    except InvalidInput as error:
+        raise SettingsError(f"settings: {error}") from None
     if not isinstance(document, dict):
-        raise SettingsError(f"settings file {name} must hold the sections live and check")
+        raise SettingsError(f"settings file {path} must hold the sections live and check")
     for key in document.keys() - _KNOWN.keys():
-        raise SettingsError(f"unknown section {key} in {name}; it may hold live and check")
+        raise SettingsError(f"unknown section {key} in {path}; it may hold live and check")
     sections = []
     for section, known in _KNOWN.items():
         values = document.get(section) or {}
         if not isinstance(values, dict):
-            raise SettingsError(f"section {section} in {name} must hold names with their values")
+            raise SettingsError(f"section {section} in {path} must hold names with their values")
         for key in values.keys() - known:
-            raise SettingsError(f"unknown setting {section}.{key} in {name}; see docs/loops.md")
+            raise SettingsError(f"unknown setting {section}.{key} in {path}; see docs/loops.md")
         sections.append({key: value for key, value in values.items() if value is not None})
     return sections

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.loops import loopguard
 from forewarn_shared.prompt import printable, shorten
-from forewarn_shared.settings import Settings, load_settings, read_loopguard
+from forewarn_shared.settings import Settings, load_settings
 from forewarn_workers.cli.arguments import Commands, add_command, positive
 from forewarn_workers.cli.output import counted, print_json
 
@@ -117,7 +117,7 @@ def _configure(options: argparse.Namespace) -> tuple[Settings, set[str]]:
             _note(f"using {config}")
     named = options.fail_on
     if config is not None and Path(config).suffix in loopguard.SUFFIXES:
-        file = read_loopguard(Path(config), for_check=True)
+        file = loopguard.translate(Path(config), for_check=True)
         if file.no_effect:
             _note(f"{config}: no effect here: {', '.join(file.no_effect)}")
         settings = load_settings(config, None, file, **given)

@@ -5,6 +5,7 @@ exported and erased like any other evidence, and outlives the step.
 """
 
 import json
+import re
 import time
 
 from forewarn_shared.cleaning import clean_text
@@ -14,8 +15,7 @@ from forewarn_shared.events import new_id
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.memory import HARMFUL, OPERATOR
 from forewarn_shared.privacy.redaction import redact_text
-from forewarn_shared.templates import call_template, prose_template
-from forewarn_shared.templates.echoes import Echoes
+from forewarn_shared.templates.slots import leaves
 from forewarn_workers.memory import fold
 from forewarn_workers.memory.describing import summarise
 from forewarn_workers.memory.lease import Lease
@@ -28,6 +28,16 @@ from forewarn_workers.store import audit, erasing, events, run_control
 from forewarn_workers.store.database import Transaction
 
 _LONGEST_REASON = 400
+# An address for mail, letters mixed with several digits, or more digits than an amount has.
+_IDENTIFIER = re.compile(
+    r"(?<![\w.+-])[\w.+-]+@[\w.-]+\w"
+    r"|(?<![\w-])(?=[\w-]{5})(?=[\d_-]*[A-Za-z])(?=(?:[A-Za-z_-]*\d){2})[\w-]+|\d{7,}"
+)
+_OF_A_PERSON = re.compile(
+    r"(?:(?:first|last|full|sur|given|family|user|customer|passenger|patient)_?name"
+    r"|customer|user|recipient|address\d?|street|phone|dob|_id)s?$",
+    re.IGNORECASE,
+)
 
 
 async def harmful_steps(tx: Transaction, namespace: str, run: str) -> dict[str, str]:
@@ -53,7 +63,7 @@ async def mark_harmful(lease: Lease, run: str, step: str, reason: str, actor: st
         kind="recorded",
         source=OPERATOR,
         ok=False,
-        feedback=_without_values(redact_text(clean_text(reason.strip())), done),
+        feedback=_without_identifiers(redact_text(clean_text(reason.strip())), done),
         outcome=HARMFUL,
         # It will go on working, and that must not fade the warning.
         severity="high",
@@ -89,18 +99,16 @@ async def unmark_harmful(lease: Lease, run: str, step: str, actor: str) -> None:
     await _audit(lease, marks[0], "step_unmarked", actor)
 
 
-def _without_values(reason: str, step: Step) -> str:
-    """The operator's own words stay. What they quote of the call is masked, as in its template."""
-    if step.tool is None:
-        echoes = Echoes({"text": step.action}, prose_template(step.action or ""))
-    else:
-        echoes = Echoes(step.args, call_template(step.tool, step.args))
-    kept, done = [], 0
-    for start, end in echoes.spans(reason):
-        if start >= done:
-            kept += [reason[done:start], "<value>"]
-        done = end
-    return "".join([*kept, reason[done:]])
+def _without_identifiers(reason: str, step: Step) -> str:
+    """The reason goes to every subject's runs, so this step's ids and names are left out of it."""
+    found: set[str] = set()
+    for key, text in leaves({"text": step.action} if step.tool is None else step.args):
+        found.update(_IDENTIFIER.findall(text))
+        if _OF_A_PERSON.search(key) and text.strip():
+            found.add(text.strip())
+    for one in sorted((one for one in found if one in reason), key=len, reverse=True):
+        reason = re.sub(rf"(?<!\w){re.escape(one)}(?!\w)", "<value>", reason)
+    return reason
 
 
 async def _step(tx: Transaction, namespace: str, run: str, step: str) -> Step:

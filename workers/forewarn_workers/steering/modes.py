@@ -4,6 +4,7 @@ import json
 
 from forewarn_shared.cleaning import clean_text
 from forewarn_shared.controls.modes import MODES, Scope
+from forewarn_shared.controls.values import unquoted
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_workers.memory.lease import Lease
@@ -27,10 +28,13 @@ async def set_mode(
     if mode not in MODES:
         raise InvalidInput(f"a mode is one of {', '.join(MODES)}, not {mode!r:.40}")
     scope, modes = _scope(agent, tool), (await controls.load(lease.tx, lease.name)).modes
-    if scope not in modes and len(modes) >= _MOST_MODES:
+    replaced = [one for one in modes if one.key == scope.key]
+    if not replaced and len(modes) >= _MOST_MODES:
         raise InvalidInput(f"a namespace may have {_MOST_MODES:,} modes; clear one first")
     body = {"mode": mode, **scope._asdict()}
-    details = {**body, "was": modes.get(scope)}
+    details = {**body, "was": modes[replaced[0]] if replaced else None}
+    for other in set(replaced) - {scope}:
+        await _clear(lease, other, modes[other], actor)
     await record(
         lease, "mode", json.dumps(scope), body, action="mode_set", actor=actor, details=details
     )
@@ -40,9 +44,14 @@ async def clear_mode(
     lease: Lease, actor: str, *, agent: str | None = None, tool: str | None = None
 ) -> None:
     scope, modes = _scope(agent, tool), (await controls.load(lease.tx, lease.name)).modes
-    if scope not in modes:
+    if not (cleared := [one for one in modes if one.key == scope.key]):
         raise InvalidInput(f"no mode is set for {scope_in_words(agent, tool)}")
-    details = {**scope._asdict(), "was": modes[scope]}
+    for one in cleared:
+        await _clear(lease, one, modes[one], actor)
+
+
+async def _clear(lease: Lease, scope: Scope, was: str, actor: str) -> None:
+    details = {**scope._asdict(), "was": was}
     await record(
         lease, "mode", json.dumps(scope), None, action="mode_cleared", actor=actor, details=details
     )
@@ -54,10 +63,11 @@ def scope_in_words(agent: str | None, tool: str | None) -> str:
 
 
 def _scope(agent: str | None, tool: str | None) -> Scope:
+    agent, tool = (name and unquoted(clean_text(name)) for name in (agent, tool))
     for what, name in ("an agent", agent), ("a tool", tool):
         # An empty name, as from an unset shell variable, must not mean the whole namespace.
-        if name is not None and not (name.strip() and len(name) <= MAX_NAME):
+        if name is not None and not 0 < len(name) <= MAX_NAME:
             raise InvalidInput(f"the name of {what} must have 1 to {MAX_NAME} characters")
         if name is not None and "*" in name:
             raise InvalidInput(f"a mode takes the exact name of {what}, not a pattern")
-    return Scope(agent and clean_text(agent), tool and clean_text(tool))
+    return Scope(agent, tool)

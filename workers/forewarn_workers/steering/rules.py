@@ -30,6 +30,10 @@ async def add_rules(lease: Lease, rules: Sequence[Rule], actor: str) -> dict[str
         raise InvalidInput(f"a namespace may have {MOST_RULES} rules; remove some first")
     done = {}
     for written in rules:
+        if "," in written.tool or "|" in written.tool:
+            raise InvalidInput(
+                f"rule {written.name}: tool is one name or glob; write a rule for each of several"
+            )
         rule = rule_from(replace(written, advice=redact_text(written.advice)).as_dict())
         old = known.get(rule.name)
         done[rule.name] = what = "unchanged" if old == rule else "replaced" if old else "added"
