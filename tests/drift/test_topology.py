@@ -47,6 +47,7 @@ def test_an_agent_may_opt_in_alone_and_then_logs_with_auto(monitoring):
         (FILE.replace("0.25", "-1"), "default_threshold: "),
         (FILE.replace("intent_monitoring", "intent_monitor"), "did you mean intent_monitoring"),
         (FILE.replace("formatter", "researcher"), "listed twice"),
+        (FILE + "agents: [{id: other}]", "agents is given twice"),
         ("agents: [", "not valid YAML"),
         ("", "neither"),
     ],
@@ -54,6 +55,14 @@ def test_an_agent_may_opt_in_alone_and_then_logs_with_auto(monitoring):
 def test_a_mistake_in_the_file_is_named(monitoring, text, message):
     with pytest.raises(SettingsError, match=message):
         monitoring(text, "researcher")
+
+
+def test_names_and_versions_are_read_as_they_were_typed(tmp_path):
+    text = "topology: {id: no, version: 1.10}\nagents:\n\u00a0 - id: \u201ccoder\u201d\n"
+    (path := tmp_path / "topology.yaml").write_text(text + "    archetype: 007", "utf-8")
+    core = SyncGuard(topology=path, on_drift="log")._core
+    found = core.topology.monitoring("coder", core.settings)
+    assert (found.topology, found.version, found.archetype) == ("no", "1.10", "007")
 
 
 def test_a_client_with_drift_off_loads_neither_yaml_nor_the_rules():

@@ -79,6 +79,7 @@ def test_the_monitor_takes_the_live_section(tmp_path, caplog):
         ("live: {exact_treshold: 3}", "live.exact_treshold"),
         ("live: {exact_threshold: 1}", "live.exact_threshold"),
         ("check: {max_steps: true}", "check.max_steps"),
+        ("check: {max_steps: 3}\ncheck: {fail_on: stop}", "check is given twice"),
         ("live: [", "not valid YAML"),
         ("- a", "sections"),
     ],

@@ -98,7 +98,9 @@ FILE = (
 def test_a_file_reads_alike_as_yaml_or_json_from_any_editor(tmp_path, encoding):
     expected = [rule("big", tool="refund", when="amount > 500", advice="Ask é.")]
     as_json = json.dumps({"version": 1, "rules": [expected[0].as_dict()]}, indent="\t")
-    for text in FILE, FILE.replace("\n", "\r\n"), as_json:
+    pasted = FILE.replace("  ", "\u00a0 ").replace(": ", ":\u00a0")
+    curly = FILE.replace("refund", "\u201crefund\u201d").replace("big", "\u2018big\u2019")
+    for text in FILE, FILE.replace("\n", "\r\n"), as_json, pasted, curly:
         (path := tmp_path / "rules.yaml").write_bytes(text.encode(encoding))
         assert read_rules(path) == expected
 
@@ -109,6 +111,7 @@ def test_a_file_reads_alike_as_yaml_or_json_from_any_editor(tmp_path, encoding):
         ("", 'expected "rules:"'),
         ("rules: [", "not valid YAML"),
         ("version: 2\n" + FILE, "version 2"),
+        ("version: 1.10\n" + FILE, "version 1.10"),
         (FILE + "    polcy: block\n", "rule 1: a rule has no 'polcy'"),
         (FILE + "    policy: off\n", "policy is one of"),
         (FILE + "    when: ticket missing\n", "given twice"),
@@ -131,6 +134,9 @@ def test_the_narrowest_mode_wins_but_off_wins_over_all():
     assert mode_for(modes, ["helper", "coder"], "edit") == "warn"
     assert mode_for(modes, ["coder"], "bash") == "block"
     assert mode_for(modes, ["intern"], "bash") == "warn"
+    typed = Controls({Scope("coder "): "warn", Scope(tool="\u201cBash\u201d"): "block"})
+    assert typed.stance(["coder"], "edit", None).mode == "warn"
+    assert typed.stance(["other"], "BASH", None).mode == "block"
     assert mode_for({**modes, Scope(): "off"}, ["intern"], "bash") == "off"
 
 
@@ -214,3 +220,24 @@ def test_a_rule_brings_its_own_policy_except_in_shadow():
     assert stop("block", policy="warn") == stop("block", status="stale") == "block"
     assert stop("warn", policy="block") is stop("block", policy="shadow") is None
     assert (stop("acknowledge"), stop("acknowledge", acknowledged=True)) == ("acknowledge", None)
+
+
+HELD_OUT = Controls(experiment=Experiment("e", 1.0, 0.0))
+
+
+def held_out_verdict(warning, controls=HELD_OUT, **settings):
+    stance = controls.stance(["a"], "refund", "family")
+    assert stance.applied(Settings(**settings)).policy == "shadow"
+    found = Findings(warnings=[LESSON, warning])
+    given = {"acknowledged": False, "caller": "r", "now": NOW}
+    objection, _, told = judge(found, "checked", Decision(), Settings(**settings), stance, **given)
+    return objection, told.warnings
+
+
+@pytest.mark.parametrize("firm", [replace(LESSON, pinned=True), replace(LESSON, severity="high")])
+def test_a_firm_lesson_binds_a_held_out_run_as_it_would_a_guarded_one(firm):
+    assert held_out_verdict(firm, policy="block") == ("block", [firm])
+    assert held_out_verdict(firm, replace(HELD_OUT, modes={Scope(): "block"})) == ("block", [firm])
+    assert held_out_verdict(firm) == (None, [firm])
+    assert held_out_verdict(firm, replace(HELD_OUT, modes={Scope(): "shadow"})) == (None, [])
+    assert held_out_verdict(LESSON, policy="block") == (None, [])

@@ -8,6 +8,9 @@ from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
+from forewarn_shared.calls import normal_path
+from forewarn_shared.calls.sql import looks_like_sql
+from forewarn_shared.controls.runs import check_pattern, runs
 from forewarn_shared.controls.values import (
     Unclear,
     as_typed,
@@ -26,17 +29,17 @@ LONGEST_CONDITION = 300
 
 _WRITTEN = re.compile(
     r"(?P<path>[^\s=!~<>]+)"
-    r"(?:\s+(?P<word>exists|missing)|\s*(?P<sign>[=!~<>]+)\s*(?P<value>\S.*))",
+    r"(?:\s+(?P<word>exists|missing)|\s*(?P<sign>[=!~<>]+|(?<=\s)runs(?=\s))\s*(?P<value>\S.*))",
     re.DOTALL,
 )
-_JOINED = re.compile(r"\s(?:and|or)\s+[^\s=!~<>]+(?:\s*[=!~<>]|\s+(?:exists|missing)\b)", re.I)
+_JOINED = re.compile(r"\s(?:and|or)\s+[^\s=!~<>]+(?:\s*[=!~<>]|\s+(?:exists|missing|runs)\b)", re.I)
 _ORDERS: dict[str, Callable[[Decimal, Decimal], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }
-_SIGNS = ("=", "!=", "~", "!~", *_ORDERS)
+_SIGNS = ("=", "!=", "~", "!~", *_ORDERS, "runs")
 _FORMS = f"ARGUMENT and then one of {' '.join(_SIGNS)} with a value, or exists, or missing"
 _CONSTANTS = {"true": True, "false": False, "yes": True, "no": False}
 _NULLS = ("null", "none")
@@ -51,8 +54,10 @@ class Condition:
     quoted: bool = False
     number: Decimal | None = None
 
-    def holds(self, args: object) -> bool:
+    def holds(self, args: object, tool: str = "") -> bool:
         """Where the path leads to several values, one is enough. It may raise `Unclear`."""
+        if self.test == "runs":
+            return runs(self.value, tool, args, self.path)
         found = values_at(args, self.path)
         if self.test in ("exists", "missing"):
             return any(map(_is_given, found)) == (self.test == "exists")
@@ -96,15 +101,47 @@ class Condition:
         elif word and self.number is not None and not self._fits(text_of(found)):
             same = [one == self.number for one in numbers_in(found)[:1]] or [False]
         else:
-            same = [self._fits(one) for one in self._readings(text_of(found))]
+            text = text_of(found)
+            same = self._fits_as_path(text.strip())
+            if not negated and re.search(r"\s", text):
+                same.append(self._fits_as_script(text))
         return not all(same) if negated else any(same)
 
-    def _readings(self, text: str) -> list[str]:
-        return [text]
+    def _fits_as_path(self, text: str) -> list[bool]:
+        """Whether it fits, for each way in which it can be read."""
+        path, pattern = _path(text), self.value if ".." in self.value else _path(self.value)
+        if self.value.startswith("./") and not pattern.startswith("./"):
+            # Or `./*` would become `*`, and take in the whole disk.
+            pattern = f"./{pattern}"
+            path = path if path.startswith(("/", "../", "~")) else f"./{path}"
+        if (path, pattern) == (text, self.value) and not text.startswith("../"):
+            return [self._fits(text)]
+        fits = [self._fits(path, pattern)]
+        # Nothing tells where the call starts, so it may climb as far as the root.
+        if path.startswith("../") and pattern.startswith("/"):
+            fits.append(self._fits(_path(f"/{path}"), pattern))
+        # Unless both are plainly paths, the condition may be about how it is written.
+        if re.search(r"\s", text) or ".." in self.value or self.value.startswith("*"):
+            fits.append(self._fits(text))
+        return fits
 
-    def _fits(self, text: str) -> bool:
+    def _fits_as_script(self, text: str) -> bool:
+        """Spacing means nothing in a command or in SQL, and case nothing in SQL."""
+        spaced = " ".join(text.split())
+        if self._fits(text) or self._fits(spaced):
+            return True
+        return self._fits(spaced.lower(), self.value.lower()) and looks_like_sql(text)
+
+    def _fits(self, text: str, pattern: str | None = None) -> bool:
+        pattern = self.value if pattern is None else pattern
         # `fnmatch` writes its patterns so that they cannot backtrack without bound.
-        return fnmatchcase(text, self.value) if self.test.endswith("~") else text == self.value
+        return fnmatchcase(text, pattern) if self.test.endswith("~") else text == pattern
+
+
+def _path(text: str) -> str:
+    """A folder keeps its last slash, so that `/etc/` is still within `/etc/*`."""
+    normal = normal_path(text.removeprefix("file://"))
+    return f"{normal}/" if text.endswith(("/", "/.")) and not normal.endswith("/") else normal
 
 
 def _is_given(value: Any) -> bool:
@@ -143,6 +180,8 @@ def parse_condition(written: str) -> Condition:
         raise InvalidInput(
             f"{written!r} reads like two conditions; give each by itself, or quote the value"
         )
+    if test == "runs":
+        check_pattern(value)
     number = None if quoted else next(iter(numbers_in(value)), None)
     if test in _ORDERS and number is None:
         raise InvalidInput(f"in {written!r}, {test} needs a number")

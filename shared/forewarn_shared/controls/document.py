@@ -4,12 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from forewarn_shared.controls.hold_out import Arm, Experiment, arm_of
 from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for, policy_of
-from forewarn_shared.controls.rules import RULE_POLICIES, Hit, Rule, rule_from
-from forewarn_shared.errors import InvalidInput
+from forewarn_shared.controls.rules import RULE_POLICIES, Hit, Rule, received_rule
 from forewarn_shared.hashing import digest
 
 # The hook judges rules, and cannot spare the time to import pydantic.
@@ -85,7 +84,7 @@ class Controls:
 
         With `redacted` they are as published instead, and what was taken out may have hit a rule.
         """
-        found = (rule.hit_by(args, redacted=redacted) for rule in self.rules_for(tool))
+        found = (rule.hit_by(tool, args, redacted=redacted) for rule in self.rules_for(tool))
         return [hit for hit in found if hit]
 
     @cached_property
@@ -94,7 +93,9 @@ class Controls:
             {
                 "v": CONTROLS_VERSION,
                 "modes": [[*scope, mode] for scope, mode in self.modes.items()],
-                "rules": [rule.as_dict() for rule in self.rules],
+                "rules": [
+                    one.as_dict() for rule in self.rules for one in (rule.stand_in(), rule) if one
+                ],
                 "experiment": self.experiment and vars(self.experiment),
             },
             separators=(",", ":"),
@@ -116,7 +117,8 @@ def decode_controls(data: str | bytes) -> Controls:
     """A mode that only a later release understands is left out, and the rest obeyed."""
     fields = json.loads(data)
     modes = {Scope(agent, tool): mode for agent, tool, mode in fields["modes"] if mode in MODES}
-    rules = [_received(one) for one in fields["rules"]]
+    # A rule comes after its stand-in, and replaces it.
+    rules = {one["name"]: received_rule(one) for one in fields["rules"]}.values()
     running = fields["experiment"]
     experiment = running and Experiment(running["id"], running["share"], running["started_at"])
     if not (modes or rules or running):
@@ -125,13 +127,3 @@ def decode_controls(data: str | bytes) -> Controls:
     # So that its tag is the sender's, even if part of it was not understood.
     vars(controls)["encoded"] = data if isinstance(data, str) else data.decode()
     return controls
-
-
-def _received(fields: dict[str, Any]) -> Rule:
-    """A rule that only a later release understands still stops calls of its tool."""
-    try:
-        return rule_from(fields)
-    except InvalidInput:
-        known = {name: fields[name] for name in ("name", "tool", "advice")}
-        policy = fields["policy"] if fields["policy"] in RULE_POLICIES else "block"
-        return Rule(**known, policy=policy, too_new=True)

@@ -24,6 +24,8 @@ _MOST_CONDITIONS = 10
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 # What redaction and cutting leave in place of what they took.
 _WITHHELD = re.compile(r"\[redacted|\[cut \d+ [0-9a-f]{8}\]", re.IGNORECASE)
+_RUNS = re.compile(r"^\W?[^\s=!~<>]+\s+runs\s+\W*(?:\S*/)?(\w{1,40}).*", re.DOTALL)
+_UPGRADE = "This client is too old to judge the call by this rule. Upgrade forewarn."
 _KEYS = ("name", "tool", "when", "advice", "policy")
 
 
@@ -38,7 +40,7 @@ class Rule:
     when: tuple[str, ...] = ()
     advice: str
     policy: RulePolicy = "warn"
-    # A later release wrote it, and this one cannot tell which calls of the tool it means.
+    # It has a field that this release does not know.
     too_new: bool = False
 
     @cached_property
@@ -47,8 +49,12 @@ class Rule:
         return to_hex(digest("rule", self.name) % RULE_IDS)
 
     @cached_property
-    def conditions(self) -> tuple[Condition, ...]:
-        return tuple(map(parse_condition, self.when))
+    def conditions(self) -> tuple[Condition, ...] | None:
+        """`None` if only a later release understands the rule."""
+        try:
+            return None if self.too_new else tuple(map(parse_condition, self.when))
+        except InvalidInput:
+            return None
 
     @property
     def trigger(self) -> str:
@@ -57,12 +63,14 @@ class Rule:
     def applies_to(self, tool: str) -> bool:
         return fnmatchcase(tool_key(tool), tool_key(self.tool))
 
-    def hit_by(self, args: object, *, redacted: bool = False) -> "Hit | None":
+    def hit_by(self, tool: str, args: object, *, redacted: bool = False) -> "Hit | None":
         """A rule that only warns keeps quiet about a call that it cannot judge."""
-        doubt = "this client is too old for the rule; upgrade forewarn" if self.too_new else None
-        for one in self.conditions:
+        doubt = None
+        if self.conditions is None:
+            doubt = "this client is too old for the rule and needs an upgrade"
+        for one in self.conditions or ():
             try:
-                if one.holds(args):
+                if one.holds(args, tool):
                     continue
                 if not (redacted and _is_withheld(one, args)):
                     return None
@@ -75,6 +83,13 @@ class Rule:
             doubt = doubt or f"{'.'.join(one.path)} {reason}"
         return None if doubt and self.policy == "warn" else Hit(self, doubt)
 
+    def stand_in(self) -> "Rule | None":
+        """Clients of 0.1.0 drop a rule with `runs` unseen, so they are sent a wider one too."""
+        when = tuple(_RUNS.sub(_as_glob, one) for one in self.when)
+        if when == self.when or self.policy == "warn":
+            return None
+        return replace(self, when=when, advice=_UPGRADE)
+
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEYS} | {"when": list(self.when)}
 
@@ -85,8 +100,13 @@ class Hit(NamedTuple):
     doubt: str | None = None
 
 
+def _as_glob(runs: re.Match[str]) -> str:
+    letters = (f"[{one.lower()}{one.upper()}]" if one.isalpha() else one for one in runs[1])
+    return f"* ~ *{''.join(letters)}*"
+
+
 def _is_withheld(condition: Condition, args: object) -> bool:
-    found = values_at(args, condition.path)
+    found = values_at(args, ("*",) if condition.test == "runs" else condition.path)
     compares = condition.test not in ("exists", "missing")
     return compares and any(_WITHHELD.search(text_of(one)) for one in found)
 
@@ -117,6 +137,16 @@ def rule_from(fields: object) -> Rule:
         when=tuple(one.strip() for one in when),
         advice=_text(fields, "advice", LONGEST_ADVICE),
         policy=policy,
+    )
+
+
+def received_rule(fields: Mapping[str, Any]) -> Rule:
+    """Its conditions are not read until a call needs them. An unknown policy blocks."""
+    return Rule(
+        **{name: fields[name] for name in ("name", "tool", "advice")},
+        when=tuple(map(str, fields["when"])),
+        policy=fields["policy"] if fields["policy"] in RULE_POLICIES else "block",
+        too_new=not fields.keys() <= set(_KEYS),
     )
 
 

@@ -35,7 +35,7 @@ class _Preview:
             applies = self._rule.applies_to(call.tool or "")
             # Tells a rule that names no recorded tool from one whose conditions never held.
             self._figures["tool_calls"] += applies
-            if applies and self._rule.hit_by(run.steps[index].args):
+            if applies and self._rule.hit_by(call.tool or "", run.steps[index].args):
                 hit.append(index)
         self._figures.update(calls=len(hit), worked=sum(run.steps[at].ok is True for at in hit))
         hits.calls += len(hit)
@@ -45,7 +45,7 @@ class _Preview:
 
     def _shown(self, call: SafeCall) -> str:
         """Only the arguments that the rule tests, where it has any: a cut would hide them."""
-        args, tested = call.args or {}, {one.path[0] for one in self._rule.conditions}
+        args, tested = call.args or {}, {one.path[0] for one in self._rule.conditions or ()}
         kept = {name: value for name, value in args.items() if name in tested} or args
         more = " …" if len(kept) < len(args) else ""
         return shorten(replace(call, args=kept).query + more, _LONGEST_CALL)

@@ -84,8 +84,8 @@ class Recorded(_Event, Action):
 
     kind: Literal["recorded"]
     ok: bool = False
-    feedback: str
-    outcome: str = ""
+    feedback: str = Field(max_length=MAX_TEXT)
+    outcome: str = Field(default="", max_length=MAX_TEXT)
     severity: Severity = Field(
         default="normal", description="`high` and `critical` take an operator key."
     )
