@@ -1,4 +1,5 @@
 import copy
+import json
 
 import pytest
 from hypothesis import given
@@ -20,6 +21,14 @@ BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "EN
             start + RANDOM
             for start in ("sk-", "sk-ant-", "ghp_", "xoxb-", "AIza", "sk_live_", "hf_")
         ),
+        # A sample of the shapes in gitleaks' rules.
+        *(
+            start + RANDOM
+            for start in ("glptt-", "dp.pt.", "ATATT3", "sq0atp-", "pscale_pw_", "sha256~", "glsa_")
+        ),
+        "123456789:A" + RANDOM,
+        "abc8Q~" + RANDOM[:32],
+        "$2b$12$" + RANDOM,
         "AKIA" + RANDOM[:16].upper(),
         f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
         "4111 1111 " + "1111 1111",
@@ -52,12 +61,81 @@ def test_a_secret_is_known_by_its_shape(secret):
         "redis-cli -a @@ ping",
         "CREATE USER app IDENTIFIED BY '@@';",
         "ALTER ROLE app WITH PASSWORD '@@';",
+        "MAIL_PASSWORD_EU=@@",
+        "SMTP_PW=@@",
+        "- name: MAIL_PASSWORD\n  value: @@\n- name: PORT\n  value: 25",
+        '[{"value": "@@", "key": "apiToken"}]',
+        '<add key="MailPassword" value="@@"/>',
+        "<adminPassword>@@</adminPassword>",
+        "passphrase: >-\n  @@",
+        "putenv('MAIL_SECRET', '@@')",
+        'api_key: str = "@@"',
+        "PASSWORD=${PASSWORD:-@@}",
+        "id,password,role\n7,@@,admin",
+        "+--+--+\n| user | passwd |\n+--+--+\n| ana | @@ |",
+        "kind: Secret\nstringData:\n  mail: @@\ntype: Opaque",
+        "amqp://ana@corp.example:@@@queue/jobs",
+        "ana:@@@unix(/run/db.sock)/shop",
+        "Command '['sqlcmd', '-U', 'sa', '-P', '@@']' failed",
+        "ldapwhoami -D cn=ana -w @@",
+        "htpasswd -nbB ana @@",
+        "rabbitmqctl add_user ana @@",
+        "printf '%s' @@ | sudo -S true",
+        "gh auth login --with-token <<< @@",
+        "kubectl create secret generic mail --from-literal=smtp=@@",
+        "A temporary password was made for ana: @@",
     ],
 )
 def test_a_password_is_known_by_its_place(place):
     text = place.replace("@@", PASSWORD, 1)
     assert redact_text(text) == place.replace("@@", REDACTED, 1)
     assert secrets_in(text) == [PASSWORD]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "metrics push -t @@",
+        "WEATHER=@@ ./report",
+        "client = Mailer('@@')",
+        "Your new key, shown only once:\n\n  @@",
+        "https://chat.example/hooks/@@",
+        "echo -n ana:@@ | base64",
+    ],
+)
+def test_a_random_value_goes_where_a_credential_would_stand(place):
+    assert redact_text(place.replace("@@", RANDOM)) == place.replace("@@", REDACTED)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"argv": ["mysqldump", "-u", "ana", "-p@@", "shop"]},
+        {"command": "redis-cli", "args": ["-a", "@@", "ping"]},
+        {"headers": [["Accept", "*/*"], ["X-Auth-Token", "@@"]]},
+        {"element": "Password field", "text": "@@"},
+        {"ParameterKey": "MailPassword", "ParameterValue": "@@"},
+        {"mail_password_eu": "@@"},
+    ],
+)
+def test_a_name_and_its_value_may_be_in_separate_fields(args):
+    given, left = (json.loads(json.dumps(args).replace("@@", one)) for one in (PASSWORD, REDACTED))
+    assert redact_value(given) == left
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"token": "USDC", "to_token": "stETH", "amount": 5},
+        {"token": "0x" + "a1B2" * 10},
+        {"columns": ["password", "email", "api_key", "created_at"]},
+        {"token_type": "bearer", "password_policy": "strict-2", "secret_name": "prod/db2"},
+        {"document_id": RANDOM, "key": "5b0e7c1a-94d2-4c3e-8f6a-1d2e3f4a5b6c"},
+        {"selector": "#email", "value": "ana1@corp.example"},
+    ],
+)
+def test_harmless_fields_are_left_alone(args):
+    assert redact_value(args) == args
 
 
 @pytest.mark.parametrize(
@@ -96,6 +174,13 @@ def test_a_private_key_goes_even_when_cut_off(text, left):
         "order 4111111111111112 at 1718000000000, ratio 0.4111111111111111",
         "the bearer of the task-list-for-the-coming-week-and-more",
         "http://localhost:8080/users/a@b.example",
+        "fix the auth token check in 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        f"login failed (request id: {RANDOM}) for cus_{RANDOM[:14]}",
+        f"ssh-keygen made a key: ssh-ed25519 AAAA{RANDOM}",
+        "swap --token USDC; TOKEN_LIMIT=4096 PASSWORD_MIN_LENGTH=12",
+        "KeyError in Qwen2VLForConditionalGeneration, token 3 of auth_utils.py",
+        "- name: LOG_LEVEL\n  value: debug2",
+        "use --cookies for the authentication",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
