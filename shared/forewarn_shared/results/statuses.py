@@ -26,8 +26,8 @@ _READ = 4000
 
 def hides_failure(call: Call, text: str) -> bool:
     """Whether a script that exited 0 may have failed, as `make | tail` or `make || true` can."""
-    counted = _counted(call)
-    hidden = [one for one in _run(call) if one not in counted]
+    deciding = counted(call)
+    hidden = [one for one in _run(call) if one not in deciding]
     if not (working := [one for one in hidden if not _only_reads(one)]):
         return bool(hidden) and _complains(hidden, text)
     if any(_is_silenced(one) and (one.then == "||" or not text.strip()) for one in working):
@@ -38,8 +38,8 @@ def hides_failure(call: Call, text: str) -> bool:
 
 def merely_answers(call: Call, text: str) -> bool:
     """Whether a script that exited with an error only said "no" to what it was asked."""
-    counted = _counted(call)
-    asking = [place for place, one in enumerate(counted) if _is_question(one)]
+    deciding = counted(call)
+    asking = [place for place, one in enumerate(deciding) if _is_question(one)]
     text = text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
     if not asking or _STATUS.findall(text.lstrip().partition("\n")[0]) not in ([], ["1"]):
         return False
@@ -48,7 +48,7 @@ def merely_answers(call: Call, text: str) -> bool:
     if is_error or _CUT_SHORT.search(said[:100]) or _complains(_run(call), said):
         return False
     # In `test -f x && make`, any words are make's, and then so is the status.
-    if not all(map(_only_reads, counted[asking[0] :])):
+    if not all(map(_only_reads, deciding[asking[0] :])):
         return len(said.split()) <= 1
     return all(map(_only_reads, _run(call))) or not shows_error(said)
 
@@ -58,11 +58,11 @@ def _run(call: Call) -> list[Command]:
     return [one for one in call.commands if not {"launched", "condition"} & set(one.within)]
 
 
-def _counted(call: Call) -> list[Command]:
+def counted(call: Call) -> list[Command]:
     """The commands whose failure would be the script's."""
     options = " ".join(word for one in call.commands if one.program == "set" for word in one.words)
     stops = bool(re.search(r"(?<!\S)-[a-z]*e|errexit", options))
-    counted: list[Command] = []
+    found: list[Command] = []
     reaches_end = True
     commands = [one for one in _run(call) if "substitution" not in one.within]
     for command in reversed(commands):
@@ -70,8 +70,8 @@ def _counted(call: Call) -> list[Command]:
         if command.then in ("&", "||") or (command.then == ";" and not is_last):
             reaches_end = stops and command.then == ";"
         if reaches_end and (command.then != "|" or "pipefail" in options):
-            counted.append(command)
-    return counted[::-1]
+            found.append(command)
+    return found[::-1]
 
 
 def _is_question(command: Command) -> bool:

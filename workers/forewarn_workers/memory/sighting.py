@@ -5,12 +5,14 @@ import json
 from dataclasses import dataclass
 
 from forewarn_shared.actions import Action, parse_call, parse_text
+from forewarn_shared.calls import read_call
 from forewarn_shared.cleaning import MAX_TEXT, cut
 from forewarn_shared.event_schema import Event, Recorded, Step, load_event
 from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.hashing import digest, from_hex
 from forewarn_shared.memory import lesson_id
 from forewarn_shared.privacy.rare_words import words_met
+from forewarn_shared.results import Result, read_result
 from forewarn_shared.templates import (
     call_template,
     error_signature,
@@ -49,6 +51,8 @@ class Reading:
     tripwire: str = ""
     # The rare words that a subject's step met, as hashes.
     words: tuple[int, ...] = ()
+    # For a step. Its `ok` is stored as given, but what it teaches follows from this.
+    result: Result | None = None
 
 
 def read(namespace: str, body: str) -> Reading:
@@ -74,9 +78,15 @@ def _read(namespace: str, body: str) -> Reading:
     if not isinstance(event, Step | Recorded):
         return Reading(event)
     action = action_of(event)
-    chain = chain_of(namespace, event, action.signature)
+    result = _result_of(event) if isinstance(event, Step) else None
+    chain = chain_of(namespace, event, action.signature, result)
     tripwire = tripwire_in(event, chain) if chain else ""
-    return Reading(event, action, chain, tripwire, _words_of(event, action, chain))
+    return Reading(event, action, chain, tripwire, _words_of(event, action, chain), result)
+
+
+def _result_of(step: Step) -> Result:
+    call = None if step.tool is None else read_call(step.tool, step.args)
+    return read_result(step.output, ok=step.ok, call=call)
 
 
 def _words_of(event: Step | Recorded, action: Action, chain: Chain | None) -> tuple[int, ...]:
@@ -110,7 +120,9 @@ def _common_call(call: str) -> Action:
 _common_injection_in = functools.lru_cache(maxsize=1024)(injection_in)
 
 
-def chain_of(namespace: str, event: Step | Recorded, signature: int) -> Chain | None:
+def chain_of(
+    namespace: str, event: Step | Recorded, signature: int, result: Result | None = None
+) -> Chain | None:
     if isinstance(event, Recorded):
         written = event.action or f"{event.tool} {json.dumps(event.args, ensure_ascii=False)}"
         if event.masked:
@@ -121,14 +133,14 @@ def chain_of(namespace: str, event: Step | Recorded, signature: int) -> Chain | 
         )
         error = digest("recorded", str(event.ok), _gist(event.feedback), _gist(event.outcome))
         search_text = trigger
-    elif event.ok:
+    elif (result := result or _result_of(event)).kind not in ("failure", "answer"):
         return None
     else:
         if event.tool is None:
             trigger, args = prose_template(event.action or ""), {"text": event.action}
         else:
             trigger, args = call_template(event.tool, event.args), event.args
-        feedback, outcome = error_template(event.tool, args, event.output), ""
+        feedback, outcome = error_template(event.tool, args, result.text), ""
         error, search_text = error_signature(feedback), event.action or trigger
     identity = from_hex(lesson_id(namespace, signature, error))
     return Chain(identity, error, trigger, feedback, outcome, search_text)

@@ -88,13 +88,20 @@ class Tally:
             witness = "".join(map(to_hex, reversed(_origins(event.run or event.id, event.subject))))
             for word in reading.words:
                 self.words[word, *by].note(witness)
+        kind = reading.result.kind if reading.result else None
+        if kind in ("waiting", "unknown"):
+            # It shows neither that the call works nor that a warning was right.
+            return
         if isinstance(event, Step) and event.ok and event.fixed:
             # It worked because of the fix. Counting it would retire the lesson that gave the fix.
             for lesson in event.fixed:
                 self.warnings[from_hex(lesson), *by].fixed += 1
             return
         if isinstance(event, Step | Recorded) and reading.action is not None:
-            self._add_action(event, reading.action, reading.chain, by)
+            self._add_action(event, reading.action, by)
+            # Many runs that hear "no" from `grep` are no outage.
+            if kind in ("success", "failure"):
+                self._add_outcome(event, reading.action, reading.chain, by)
             if reading.chain is not None:
                 tripwire = reading.tripwire or self._held.get(event.id, "")
                 self._add_lesson(event, reading.action.signature, reading.chain, tripwire, by)
@@ -102,9 +109,21 @@ class Tally:
             for lesson in event.lessons:
                 _add_warning(self.warnings[from_hex(lesson), *by], event)
 
-    def _add_action(
+    def _add_outcome(
         self, event: Step | Recorded, action: Action, chain: Chain | None, by: tuple[str, int]
     ) -> None:
+        outcome = {
+            "at": event.at,
+            "event": event.id,
+            "run": run_key(event)[0],
+            "signature": action.signature,
+            "source": by[0],
+            "period": by[1],
+            **({"lesson": chain.id, "error": chain.error} if chain else {}),
+        }
+        self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
+
+    def _add_action(self, event: Step | Recorded, action: Action, by: tuple[str, int]) -> None:
         ok, totals = event.ok, self.actions[action.signature, *by]
         if ok:
             totals.successes += 1
@@ -113,17 +132,6 @@ class Tally:
         else:
             totals.failures += 1
             totals.failed_runs += self._is_first(event, action.signature ^ _FAILED)
-        if isinstance(event, Step):
-            outcome = {
-                "at": event.at,
-                "event": event.id,
-                "run": run_key(event)[0],
-                "signature": action.signature,
-                "source": by[0],
-                "period": by[1],
-                **({"lesson": chain.id, "error": chain.error} if chain else {}),
-            }
-            self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
         if event.tool is None:
             return
         source, period = by
