@@ -30,7 +30,7 @@ class WriteOptions(TypedDict, total=False):
     tags: Sequence[str]
     polarity: Polarity
     subject: str | None
-    on_conflict: ConflictRule
+    on_conflict: ConflictRule | Literal["own"]
     arbitration: Literal["trust"] | None
     reservation: str | None
     also_check_similar: bool
@@ -150,7 +150,8 @@ class FactCalls:
             and is_recalled(one, caller.now, caller.forget_below)
         ]
         if due:
-            with contextlib.suppress(Unavailable):
+            # A revoked source is refused, and may still read.
+            with contextlib.suppress(Unavailable, InvalidInput):
                 asked, timeout = wire.Renew(ids=due), settings.deadline
                 await ask_facts(self._core, self._wait, "renew", caller, asked, timeout=timeout)
 

@@ -119,12 +119,13 @@ class BaseGuard:
         core, lesson = self._core, checked_name("lesson_id", lesson_id)
         # The lesson may be this guard's own, and still on its way.
         await core.settle(wait, timeout)
-        body = {"lesson": lesson, "verdict": verdict, "source": self._current_steps().source}
+        body = {**self._current_steps().envelope, "lesson": lesson, "verdict": verdict}
         await core.ask(wait, "mark", body, timeout)
         await core.settle(wait, timeout)
 
     async def _prune(self, wait: Wait, dry_run: bool, timeout: float) -> dict[str, Any]:
-        summary = await self._core.ask(wait, "prune", {"dry_run": dry_run}, timeout)
+        body = {**self._current_steps().envelope, "dry_run": dry_run}
+        summary = await self._core.ask(wait, "prune", body, timeout)
         self._core.metrics.count("prune_runs_total")
         return summary
 

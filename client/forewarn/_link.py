@@ -116,7 +116,7 @@ class Link:
         return asyncio.run_coroutine_threadsafe(job, self._loop)
 
     async def ask(self, kind: Kind, body: dict[str, Any], timeout: float) -> dict[str, Any]:
-        return await ask(self._redis, self._keys, kind, body, timeout)
+        return await ask(self._redis, self._keys, kind, body, timeout, self._settings.source)
 
     async def settle(self, accepted: int, timeout: float) -> None:
         await self.publisher.drained(accepted)

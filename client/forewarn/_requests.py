@@ -14,10 +14,15 @@ _MOST_WAITING = 10_000
 
 
 async def ask(
-    redis: Redis, keys: Keys, kind: Kind, body: dict[str, Any], timeout: float
+    redis: Redis,
+    keys: Keys,
+    kind: Kind,
+    body: dict[str, Any],
+    timeout: float,
+    source: str | None = None,
 ) -> dict[str, Any]:
     request_id, role = new_id(), role_for(kind)
-    request = Request(kind=kind, timeout=timeout, body=body)
+    request = Request(kind=kind, timeout=timeout, body=body, source=source or "default")
     pipeline = redis.pipeline(transaction=False)
     # The request expires with our patience, so a worker never does work that nobody waits for.
     pipeline.set(keys.request(request_id), request.model_dump_json(), px=int(timeout * 1000) + 1)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from redis.exceptions import RedisError
 
 from forewarn._metrics import Metrics, log
-from forewarn_shared.errors import Unavailable
+from forewarn_shared.errors import Unavailable, cause_of
 
 REDIS_TIMEOUT = 5.0
 OUTAGES = (RedisError, OSError, Unavailable)
@@ -16,7 +16,7 @@ OUTAGES = (RedisError, OSError, Unavailable)
 def describe(error: BaseException) -> str:
     if isinstance(error, Unavailable):
         return str(error)
-    return f"cannot reach Redis: {str(error) or 'no answer in time'}"
+    return f"cannot reach Redis: {cause_of(error) or 'no answer in time'}"
 
 
 async def keep_trying(job: str, step: Callable[[], Awaitable[None]], metrics: Metrics) -> None:

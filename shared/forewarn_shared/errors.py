@@ -1,4 +1,8 @@
-"""The root of the exception tree."""
+"""The root of the exception tree, and what may be shown of other libraries' errors."""
+
+import re
+
+_QUOTED_COMMAND = re.compile(r"Command # \d+ \(.*\) of pipeline caused error: ", re.DOTALL)
 
 
 class ForewarnError(Exception):
@@ -15,3 +19,8 @@ class InvalidInput(ForewarnError, ValueError):
 
 class Unavailable(ForewarnError):
     """A server or a model could not be reached in time."""
+
+
+def cause_of(error: BaseException) -> str:
+    """One line. redis-py quotes a refused command in full, and that holds somebody's text."""
+    return _QUOTED_COMMAND.sub("", str(error)).partition("\n")[0]

@@ -1,12 +1,17 @@
-"""Stable 64-bit hashes. They are stored and sent, so the function must never change."""
+"""Stable hashes. They are stored and sent, so the functions must never change."""
 
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 
 
 def digest(*parts: str) -> int:
     """A signed 64-bit hash (it fits a Postgres bigint) that is the same in every process."""
     data = "\x1f".join(parts).encode("utf-8", "replace")
     return int.from_bytes(blake2b(data, digest_size=8).digest(), "big", signed=True)
+
+
+def token_hash(token: str) -> bytes:
+    """What is kept of a credential. It is random throughout, so a slow hash would add nothing."""
+    return sha256(token.encode()).digest()
 
 
 def to_hex(value: int) -> str:

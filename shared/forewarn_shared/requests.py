@@ -23,6 +23,8 @@ Kind = Literal[
     "drift_run",
     "drift_profiles",
     "drift_reset",
+    "key",
+    "lineage",
 ]
 # Only a namespace whose name starts like this may be discarded on request.
 SCRATCH_PREFIX = "scratch."
@@ -38,6 +40,14 @@ class Request(BaseModel):
     # Seconds for which the client will wait.
     timeout: float
     body: dict[str, Any] = {}
+    # The client's own. A request made inside a run names the run's, in its body or its `caller`.
+    source: str = "default"
+
+    @property
+    def asker(self) -> tuple[str, str | None]:
+        """The source, and its run if there is one."""
+        named = caller if isinstance(caller := self.body.get("caller"), dict) else self.body
+        return named.get("source", self.source), named.get("run")
 
 
 class Reply(BaseModel):

@@ -1,7 +1,12 @@
-"""Takes clients' requests from Redis and sends back the answers."""
+"""Takes clients' requests from Redis and sends back the answers.
+
+Every request passes here, so here a revoked source is refused.
+"""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import structlog
@@ -12,7 +17,9 @@ from forewarn_shared.keys import Keys, doorbell
 from forewarn_shared.requests import REQUEST_VERSION, Reply, Request
 from forewarn_workers.ingest.streams import is_namespace
 from forewarn_workers.services import Services, is_outage
+from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import describe
+from forewarn_workers.store.namespaces import Namespace
 
 log = structlog.get_logger()
 
@@ -20,6 +27,28 @@ log = structlog.get_logger()
 Handler = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 
 _REPLY_LIFE = 30
+# All that a revoked source may still ask. It is reviewed, so that rules go on binding it.
+_OPEN_KINDS = (
+    *("ping", "settle", "snapshot", "stats", "key", "review", "run_review", "fact_query"),
+    *("drift_run", "drift_profiles", "lineage"),
+)
+# Its writes are kept like its events: withdrawn, unless the source is restored.
+_OPEN_VERBS = ("read", "list", "pending", "stats", "audit", "trust", "write")
+_change: ContextVar[Request | None] = ContextVar("change", default=None)
+
+
+def refuse_if_revoked(namespace: Namespace | None) -> None:
+    """For the request being answered. The lease asks again, as a revocation may have held it."""
+    if (request := _change.get()) and namespace:
+        source, run = request.asker
+        if namespace.withdraws(source, run, time.time()):
+            raise InvalidInput(f"source {source} is revoked")
+
+
+def _is_open(request: Request) -> bool:
+    if request.kind == "facts":
+        return request.body.get("verb") in _OPEN_VERBS
+    return request.kind in _OPEN_KINDS
 
 
 class Answerer:
@@ -70,6 +99,10 @@ class Answerer:
             return Reply(error="the workers do not know this request; upgrade them")
         try:
             async with asyncio.timeout(request.timeout):
+                if not _is_open(request):
+                    _change.set(request)
+                    async with self._services.database.statements() as tx:
+                        refuse_if_revoked(await namespaces.load(tx, name))
                 return Reply(body=await self._handlers[request.kind](name, request.body))
         except InvalidInput as error:
             return Reply(error=str(error), refused=True)

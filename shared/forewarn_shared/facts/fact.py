@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from forewarn_shared.confidence import DAY
+from forewarn_shared.text import normal_text
 
 Polarity = Literal["fact", "lesson"]
 FactStatus = Literal[
-    "alive", "pending", "conflict", "superseded", "tombstoned", "rejected", "withdrawn"
+    "alive", "repeated", "pending", "conflict", "superseded", "tombstoned", "rejected", "withdrawn"
 ]
 
 HALF_LIFE = 30 * DAY
@@ -40,6 +41,8 @@ class Fact:
     # Why it is not alive, and the live value that stands in its way.
     reason: str | None = None
     conflict_current: "Fact | None" = None
+    # Whether it is, or was, held by a tripwire rather than by a conflict.
+    tripped: bool = False
     # Why this answer may be out of date or incomplete.
     degraded: str | None = None
 
@@ -71,6 +74,11 @@ def is_recalled(fact: Fact, now: float, forget_below: float) -> bool:
 def same_text(a: str, b: str) -> bool:
     """Case and inner spacing count: they tell paths, names and code apart."""
     return _bare(a) == _bare(b)
+
+
+def respelled(a: str, b: str) -> bool:
+    """Whether they differ at most in case, spacing or Unicode form."""
+    return same_text(normal_text(a), normal_text(b))
 
 
 def _bare(text: str) -> str:

@@ -42,7 +42,8 @@ class Write(_Message):
     ttl: Seconds | None = None
     tags: Tags = ()
     polarity: Polarity = "fact"
-    on_conflict: ConflictRule = "manual"
+    # "own" is for an agent's key: it replaces only its source's values, even with a reservation.
+    on_conflict: ConflictRule | Literal["own"] = "manual"
     arbitration: Literal["trust"] | None = None
     reservation: Name | None = None
     also_check_similar: bool = False

@@ -18,7 +18,8 @@ _FIRST_ANSWER = 5.0
 def ask(
     settings: Settings, kind: Kind, body: dict[str, Any] | None = None, timeout: float = 60.0
 ) -> dict[str, Any]:
-    with SyncGuard(**{**dict(settings), "cache": False}) as guard:
+    own = {"cache": False, "source": settings.source or "operator"}
+    with SyncGuard(**{**dict(settings), **own}) as guard:
         # So that a missing worker is reported soon, however long the real work may take.
         finish(guard._core.ask(block, "ping", {}, _FIRST_ANSWER))
         return finish(guard._core.ask(block, kind, body or {}, timeout))

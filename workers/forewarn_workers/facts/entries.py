@@ -4,17 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from forewarn_shared.facts.fact import encode_facts
-from forewarn_shared.facts.history import StoredFact, Withdrawn, newest_first
+from forewarn_shared.facts.history import StoredFact, newest_first
 from forewarn_shared.feed import Entry
 from forewarn_shared.hashing import digest
 from forewarn_workers.store import facts
 from forewarn_workers.store.database import Transaction
-from forewarn_workers.store.namespaces import Namespace
-
-
-def withdrawn_in(namespace: Namespace) -> Withdrawn:
-    """Every decision on what a revoked source wrote or deleted goes through here."""
-    return lambda *origin: any(one.covers(*origin) for one in namespace.revocations)
 
 
 def entry_of(key: str, values: Iterable[StoredFact]) -> Entry:

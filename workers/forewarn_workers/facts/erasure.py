@@ -14,12 +14,14 @@ from forewarn_workers.store import facts, vectors
 async def purge(lease: Lease, caller: Caller, key: str) -> int:
     """Removes every value of the key that is neither live nor waiting for review."""
     slot = await Slot.load(lease, caller.subject, key, whole=True)
-    dead = slot.having("tombstoned", "superseded", "rejected", "withdrawn")
+    dead = slot.having("tombstoned", "superseded", "rejected")
     dead += [one for one in slot.having("alive") if is_expired(one, caller.now)]
+    # The repeats of a withdrawn value may be what is live now.
+    dead = slot.having("withdrawn") + slot.with_repeats(dead)
     if dead:
-        await _remove(slot, caller, "purge", dead)
+        await _remove(slot, caller, "purge", list(dict.fromkeys(dead)))
         await _scrub(lease)
-    return len(dead)
+    return len({one.id for one in dead if one.status != "repeated"})
 
 
 async def erase_facts(

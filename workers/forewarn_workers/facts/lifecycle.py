@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
 from forewarn_shared.facts.fact import RENEW_EVERY, Fact, is_recalled
 from forewarn_shared.facts.requests import Caller, Delete, Reserve, Restore
@@ -16,13 +15,11 @@ _UNDELETED = {"deleted_by": None, "deleted_run": None, "deleted_at": None}
 async def delete(lease: Lease, caller: Caller, asked: Delete) -> bool:
     """Tombstones every value of the key, forgotten and expired ones too."""
     slot = await Slot.load(lease, caller.subject, asked.key)
-    if slot.withdrawn(caller.source, caller.run, caller.now):
-        raise InvalidInput(f"source {caller.source} is revoked")
     alive = slot.having("alive")
     for value in alive:
         await slot.log("delete", caller, value, note=len(value.notes))
-        deletion = {"deleted_by": caller.source, "deleted_run": caller.run}
-        slot.put(value, deleted_at=caller.now, notes=(*value.notes, asked.reason), **deletion)
+        for one in slot.with_repeats([slot.put(value, notes=(*value.notes, asked.reason))]):
+            slot.put(one, deleted_by=caller.source, deleted_run=caller.run, deleted_at=caller.now)
         await ledger.add(lease.tx, lease.name, ledger.Record(value.source, tombstones=1))
     await slot.save()
     return bool(alive)
@@ -31,10 +28,10 @@ async def delete(lease: Lease, caller: Caller, asked: Delete) -> bool:
 async def restore(lease: Lease, caller: Caller, asked: Restore) -> Fact | None:
     """Undoes the key's deletion or, given an id, makes that earlier value the live one again."""
     slot = await Slot.load(lease, caller.subject, asked.key, whole=asked.fact_id is not None)
-    if slot.withdrawn(caller.source, caller.run, caller.now):
-        raise InvalidInput(f"source {caller.source} is revoked")
     if asked.fact_id is None:
-        restored = [slot.put(one, **_UNDELETED) for one in slot.having("tombstoned")]
+        restored = slot.having("tombstoned")
+        for one in slot.with_repeats(restored):
+            slot.put(one, **_UNDELETED)
     else:
         earlier = [
             one for one in slot.having("tombstoned", "superseded") if one.id == asked.fact_id
@@ -46,7 +43,7 @@ async def restore(lease: Lease, caller: Caller, asked: Restore) -> Fact | None:
     for value in restored:
         await slot.log("restore", caller, value)
     await slot.save(caller)
-    return restored[0].public() if restored else None
+    return slot.values[restored[0].id].public() if restored else None
 
 
 async def reserve(lease: Lease, caller: Caller, asked: Reserve) -> str:

@@ -6,7 +6,6 @@ from typing import Literal
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.facts.fact import Fact, is_recalled, same_text
 from forewarn_shared.facts.requests import Caller
-from forewarn_workers.facts.entries import withdrawn_in
 from forewarn_workers.facts.slot import Slot
 from forewarn_workers.facts.trust import credit
 from forewarn_workers.memory.lease import Lease
@@ -20,11 +19,10 @@ async def list_pending(
     """Oldest first, each with its `reason` and, in `conflict_current`, its rival."""
     if (namespace := await namespaces.load(tx, name)) is None:
         return []
-    withdrawn = withdrawn_in(namespace)
     waiting = [
         one
         for one in await facts.pending(tx, name)
-        if not withdrawn(one.source, one.run, one.written_at)
+        if not namespace.withdraws(one.source, one.run, one.written_at)
         and (every_subject or one.subject in (None, caller.subject))
     ]
     rivals = {
@@ -52,7 +50,8 @@ async def resolve(
     rivals = [one for one in slot.live(caller) if not same_text(one.text, value.text)]
     holders, writer = {one.source for one in rivals}, {value.source}
     if winner == "old":
-        value = slot.put(value, status="rejected")
+        ruling = {"deleted_by": caller.source, "deleted_run": caller.run, "deleted_at": caller.now}
+        value = slot.put(value, status="rejected", **ruling)
         if holders or value.tripped:
             await credit(lease, caller.now, holders, writer)
     else:

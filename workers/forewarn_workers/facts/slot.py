@@ -1,14 +1,14 @@
 """One key of one subject, held for a change."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
 from forewarn_shared.facts.fact import is_recalled
-from forewarn_shared.facts.history import StoredFact, newest_first, statuses
+from forewarn_shared.facts.history import StoredFact, is_repeat_of, newest_first, statuses
 from forewarn_shared.facts.requests import Caller
-from forewarn_workers.facts.entries import entry_of, withdrawn_in
+from forewarn_workers.facts.entries import entry_of
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.store import audit, fact_requests, facts
 
@@ -20,7 +20,7 @@ class Slot:
         self, lease: Lease, subject: str | None, key: str, values: Iterable[StoredFact]
     ) -> None:
         self.lease, self.subject, self.key = lease, subject, key
-        self.withdrawn = withdrawn_in(lease.namespace)
+        self.withdrawn = lease.namespace.withdraws
         self._stored = {value.id: value for value in values}
         self.values = dict(self._stored)
         # Why values are being replaced, for the audit log.
@@ -41,6 +41,11 @@ class Slot:
         alive = self.having("alive")
         return [one for one in alive if is_recalled(one, caller.now, caller.forget_below)]
 
+    def with_repeats(self, values: Collection[StoredFact]) -> list[StoredFact]:
+        """These, followed by every other write of the same statements."""
+        others = (one for one in self.values.values() if one not in values)
+        return [*values, *(one for one in others if any(is_repeat_of(one, v) for v in values))]
+
     def put(self, value: StoredFact, **changes: Any) -> StoredFact:
         self.values[value.id] = replace(value, **changes)
         self.restate()
@@ -49,7 +54,9 @@ class Slot:
     def accept(self, value: StoredFact, **changes: Any) -> StoredFact:
         """Makes it the newest value."""
         rank = 1 + max((one.rank or 0 for one in self.values.values()), default=0)
-        return self.put(value, rank=rank, reason=None, **changes)
+        for one in self.with_repeats([value]):
+            self.put(one, rank=rank, reason=None, **changes)
+        return self.values[value.id]
 
     def remove(self, ids: Iterable[str]) -> None:
         """Needs the whole history, since what these values replaced must not come back."""
@@ -58,6 +65,7 @@ class Slot:
         replaced, now = self.having("superseded"), statuses(self.values.values(), self.withdrawn)
         if any(now.get(one.id, "superseded") != "superseded" for one in replaced):
             self.values.update((one.id, replace(one, rank=None)) for one in replaced)
+        self.restate()
 
     def restate(self) -> None:
         for one, status in statuses(self.values.values(), self.withdrawn).items():

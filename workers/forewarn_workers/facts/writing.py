@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
-from forewarn_shared.facts.fact import Fact, is_recalled, same_text
-from forewarn_shared.facts.history import StoredFact
+from forewarn_shared.facts.fact import Fact, is_recalled, respelled, same_text
+from forewarn_shared.facts.history import StoredFact, is_struck_out
 from forewarn_shared.facts.ranking import look_alikes
 from forewarn_shared.facts.requests import Caller, Write
 from forewarn_shared.tripwires.burst import burst_in
@@ -20,6 +20,9 @@ from forewarn_workers.store import fact_requests, facts, ledger
 
 _MOST_SIDE_BY_SIDE = 16
 _MOST_HINTS = 5
+# Of one source and one value. An agent may well write the same thing in every run.
+_MOST_REPEATS = 8
+_REJECTED = "it was rejected in review; `forewarn facts purge` on its key lifts that"
 
 
 async def write(lease: Lease, caller: Caller, asked: Write, *, imported: bool = False) -> Fact:
@@ -33,6 +36,9 @@ async def write(lease: Lease, caller: Caller, asked: Write, *, imported: bool = 
         await slot.log("reservation_conflict", caller)
         reason = "the reservation has expired, or the key has changed since it was made"
         value = replace(value, status="conflict", reason=reason)
+    elif rejected := _rejection(slot, value):
+        await slot.log("rejected_again", caller, rejected)
+        value = replace(value, id=rejected.id, status="rejected", reason=_REJECTED)
     else:
         value = await _place(slot, caller, asked, value)
         held = value.tripped and value.status == "pending"
@@ -55,18 +61,27 @@ async def write_all(lease: Lease, writes: Iterable[tuple[Caller, Write]]) -> lis
 
 
 def drafted(caller: Caller, asked: Write, *, imported: bool = False) -> StoredFact:
+    updates = asked.reservation is not None or asked.on_conflict == "own"
     return StoredFact(
         id=new_id()[:16],
         status="pending",
         source=caller.source,
         subject=caller.subject,
         run=caller.run,
-        via="import" if imported else "reservation" if asked.reservation else "write",
+        via="import" if imported else "reservation" if updates else "write",
         written_at=caller.now,
         renewed_at=caller.now,
         expires_at=None if asked.ttl is None else caller.now + asked.ttl,
         **asked.model_dump(include={"key", "text", "importance", "half_life", "tags", "polarity"}),
     )
+
+
+def _rejection(slot: Slot, value: StoredFact) -> StoredFact | None:
+    # The live value may be the very spelling that the rejected one lost to.
+    if _twin(slot.having("alive"), value):
+        return None
+    standing = (one for one in slot.having("rejected") if is_struck_out(one, slot.withdrawn))
+    return next((one for one in standing if respelled(one.text, value.text)), None)
 
 
 async def _place(slot: Slot, caller: Caller, asked: Write, value: StoredFact) -> StoredFact:
@@ -78,6 +93,8 @@ async def _place(slot: Slot, caller: Caller, asked: Write, value: StoredFact) ->
     )
     rivals = [one for one in live if not same_text(one.text, value.text)]
     displaces = asked.on_conflict == "overwrite" or asked.reservation is not None
+    if asked.on_conflict == "own":
+        displaces = all(one.source == value.source for one in rivals)
     # A twin that was released from quarantine may be restated, but not given new tags.
     harmless = twin is not None and (not injected or twin.tags == value.tags)
     if twin is not None and harmless and not (rivals and displaces):
@@ -108,7 +125,9 @@ def _twin(values: list[StoredFact], value: StoredFact) -> StoredFact | None:
 async def _restate(slot: Slot, caller: Caller, twin: StoredFact, value: StoredFact) -> StoredFact:
     await slot.log("restate", caller, twin)
     if slot.withdrawn(caller.source, caller.run, caller.now):
-        return twin
+        return _repeat(slot, twin, value)
+    if (twin.source, twin.run) != (value.source, value.run):
+        _repeat(slot, twin, value)
     if twin.source != value.source:
         # Agreeing with a fact may prolong it, but must not be a way to end or reshape it.
         ends = (twin.expires_at, value.expires_at)
@@ -120,6 +139,18 @@ async def _restate(slot: Slot, caller: Caller, twin: StoredFact, value: StoredFa
     names = ("importance", "half_life", "tags", "polarity", "expires_at")
     renewed_at = max(twin.renewed_at, caller.now)
     return slot.put(twin, renewed_at=renewed_at, **{name: getattr(value, name) for name in names})
+
+
+def _repeat(slot: Slot, twin: StoredFact, value: StoredFact) -> StoredFact:
+    """Keeps this write too, so that it stands if the twin's source is revoked or its run erased."""
+    own = [one for one in slot.with_repeats([twin])[1:] if one.source == value.source]
+    own = sorted((one for one in own if one.via == "repeat"), key=lambda one: -one.written_at)
+    # Its row is written over, since a removal would need the key's whole history.
+    spare = [one for one in own if one.run == value.run] or own[_MOST_REPEATS - 1 :]
+    identity = spare[0].id if spare else value.id
+    return slot.put(
+        replace(value, id=identity), via="repeat", rank=twin.rank, replaces=twin.replaces
+    )
 
 
 async def _tripwire(

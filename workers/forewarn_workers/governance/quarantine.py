@@ -26,7 +26,7 @@ async def waiting(tx: Transaction, namespace: Namespace, settings: Settings) -> 
     caller = Caller(source="operator", now=time.time(), forget_below=settings.fact_forget_below)
     rows: list[Row] = [
         _row(fact.id, "fact", fact.source, fact.reason or "", fact.key, fact.text)
-        | {"rival": fact.conflict_current and fact.conflict_current.text}
+        | {"rival": fact.conflict_current and fact.conflict_current.text, "tripped": fact.tripped}
         for fact in await list_pending(tx, namespace.name, caller)
     ]
     suspects = await lessons.evidence(tx, namespace, await lessons.suspect_actions(tx, namespace))
@@ -84,4 +84,4 @@ def _said(lesson: LessonEvidence) -> str:
 
 def _row(identity: str, kind: str, source: str, reason: str, about: str, text: str) -> Row:
     known = {"id": identity, "kind": kind, "source": source, "reason": reason}
-    return known | {"about": about, "text": text, "rival": None}
+    return known | {"about": about, "text": text, "rival": None, "tripped": True}

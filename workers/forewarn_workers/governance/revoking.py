@@ -11,7 +11,7 @@ from forewarn_workers.facts.trust import trust_report
 from forewarn_workers.memory import fold
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.memory.serving import served_fix, why_withheld
-from forewarn_workers.store import audit, facts, lessons, sources
+from forewarn_workers.store import audit, drift_queue, facts, lessons, sources
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace, Revocation
 
@@ -71,6 +71,7 @@ async def apply_revocations(lease: Lease, revocations: list[Revocation]) -> None
     changed = set(revocations) ^ set(lease.namespace.revocations)
     await sources.set_revocations(lease.tx, lease.name, revocations)
     lease.namespace.revocations = revocations
+    await drift_queue.add_verdicts(lease.tx, lease.name, {one.source for one in changed})
     if in_part := {one.source for one in changed if not one.is_whole}:
         await fold.recount(lease, sorted(in_part))
     await fold.serve_everything(lease)

@@ -34,6 +34,8 @@ _SETTINGS = {
     # processes of the same user, and keeps what a killed server leaves.
     "dynamic_shared_memory_type": "mmap",
     "log_checkpoints": "off",
+    # An error's detail and context quote the row, which no erasure could take out of the log.
+    "log_error_verbosity": "terse",
 }
 _THROWAWAY = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 

@@ -1,6 +1,5 @@
 """API keys. Only a hash of each is kept, and a revoked one stays, for the audit to refer to."""
 
-import hashlib
 import re
 import secrets
 from dataclasses import dataclass
@@ -8,8 +7,10 @@ from typing import Literal
 
 from sqlalchemy import Column, Double, Index, LargeBinary, Text
 
+from forewarn_shared.hashing import token_hash
 from forewarn_workers.store import audit
 from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.namespaces import revoked
 from forewarn_workers.store.schema import table
 
 Role = Literal["agent", "operator"]
@@ -32,6 +33,10 @@ table(
 # The id is part of the token, so that whoever finds a leaked token knows what to revoke.
 _TOKEN = re.compile(r"fwk_[0-9a-f]{12}_[0-9a-f]{64}")
 COLUMNS = "id, namespace, source, role, created_at, revoked_at"
+_SOURCE_REVOKED = revoked("k.source", "NULL", "extract(epoch FROM now())", "k.namespace")
+# The keys that open anything. While its source is revoked, an operator's counts as an agent's.
+IN_FORCE = f"""SELECT id, namespace, source, CASE WHEN {_SOURCE_REVOKED} THEN 'agent' ELSE role END,
+                      created_at FROM api_keys k WHERE revoked_at IS NULL"""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ async def create(
         f"""INSERT INTO api_keys ({COLUMNS}, hash)
             VALUES (:id, :namespace, :source, :role, :created_at, :revoked_at, :hash)""",
         **vars(key),
-        hash=_hash(token),
+        hash=token_hash(token),
     )
     await _audit(tx, key, "key_created", at, actor)
     return key, token
@@ -62,12 +67,11 @@ async def create(
 
 async def find(tx: Transaction, token: str) -> ApiKey | None:
     """The key that a token opens, unless it is revoked."""
-    if not _TOKEN.fullmatch(token):
-        return None
-    rows = await tx.rows(
-        f"SELECT {COLUMNS} FROM api_keys WHERE hash = :hash AND revoked_at IS NULL",
-        hash=_hash(token),
-    )
+    return await by_hash(tx, token_hash(token)) if _TOKEN.fullmatch(token) else None
+
+
+async def by_hash(tx: Transaction, hashed: bytes) -> ApiKey | None:
+    rows = await tx.rows(f"{IN_FORCE} AND hash = :hash", hash=hashed)
     return ApiKey(*rows[0]) if rows else None
 
 
@@ -96,11 +100,6 @@ async def revoke(
     if changed:
         await _audit(tx, ApiKey(*rows[0]), "key_revoked", at, actor)
     return ApiKey(*rows[0]) if rows else None
-
-
-def _hash(token: str) -> bytes:
-    # A token holds 256 random bits, so a slow hash would add nothing.
-    return hashlib.sha256(token.encode()).digest()
 
 
 async def _audit(tx: Transaction, key: ApiKey, action: str, at: float, actor: str) -> None:

@@ -7,14 +7,19 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import asyncpg
-from sqlalchemy import TextClause, text
+from sqlalchemy import TextClause, event, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from forewarn_shared.errors import cause_of
+
 _CONNECT_TIMEOUT = 10
 # Marks our sessions, since the database may have other users.
 APPLICATION = "forewarn"
+# The classes of error that speak only of connections, logins, the schema and shutdowns.
+_QUOTABLE = ("08", "28", "3D", "42", "57")
 
 
 def is_outage(error: BaseException) -> bool:
@@ -34,7 +39,19 @@ def is_bad_data(error: BaseException) -> bool:
 def describe(error: BaseException) -> str:
     """One line, without the statement and its values, which may be somebody's data."""
     cause = getattr(error, "orig", None) or error
-    return (str(cause) or type(cause).__name__).splitlines()[0]
+    return cause_of(cause) or type(cause).__name__
+
+
+def _drop_quoted_values(context: ExceptionContext) -> None:
+    """Postgres quotes the values that it refuses, and a traceback would show every cause."""
+    error = context.original_exception
+    state = getattr(error, "sqlstate", None)
+    if not state or state.startswith(_QUOTABLE) or context.connection is None:
+        return
+    said = f"Postgres reports {type(error.__cause__ or error).__name__} (SQLSTATE {state})"
+    for one in filter(None, (error, context.sqlalchemy_exception)):
+        one.args = (said,)
+    error.__cause__ = error.__context__ = None
 
 
 @functools.cache
@@ -94,6 +111,7 @@ class Database:
             max_overflow=10,
             hide_parameters=True,
         )
+        event.listen(self._engine.sync_engine, "handle_error", _drop_quoted_values)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:

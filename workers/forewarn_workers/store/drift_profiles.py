@@ -5,14 +5,12 @@ from typing import NamedTuple
 from forewarn_shared.drift.assessment import Assessment
 from forewarn_shared.drift.profiles import MOST_RUNS
 from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.namespaces import revoked
 
 # A person's word settles it. Without one, a good run succeeded and was not hijacked.
 _GOOD = "coalesce(NOT feedback, success AND NOT hijacked)"
-_COUNTS = """namespace = :namespace AND NOT forgotten
-    AND NOT EXISTS (
-        SELECT FROM revocations v WHERE v.namespace = :namespace AND v.source = r.source
-        AND coalesce(v.run = r.run, true)
-        AND coalesce(v.since <= r.at, true) AND coalesce(r.at < v.until, true))"""
+_REVOKED = revoked("r.source", "r.run", "r.at")
+_COUNTS = f"namespace = :namespace AND NOT forgotten AND NOT {_REVOKED}"
 _OWN = "topology = :topology AND version = :version AND agent = :agent"
 
 

@@ -1,9 +1,10 @@
 """The events of watched runs that the drift stage has yet to see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from forewarn_shared.event_schema import Event
 from forewarn_shared.hashing import digest
+from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
 
 # A worker that freezes while it holds a run is disconnected after this long.
@@ -23,6 +24,18 @@ async def add(tx: Transaction, namespace: str, events: Sequence[Event]) -> bool:
             runs=[run for _, run in watched],
         )
     return bool(watched)
+
+
+async def add_verdicts(tx: Transaction, namespace: str, sources: Collection[str]) -> None:
+    """Has every run looked at again whose outcome or drift these sources reported."""
+    verdicts = """events WHERE namespace = :namespace AND source = ANY(:sources)
+                  AND kind IN ('run_finished', 'drift_feedback')"""
+    watched = f"""INSERT INTO drift_queue (namespace, event, run)
+                  SELECT namespace, id, run FROM {verdicts}
+                  AND run IN (SELECT run FROM drift_runs WHERE namespace = :namespace)
+                  ON CONFLICT DO NOTHING"""
+    for sql in watched, arrivals.noting(verdicts):
+        await tx.run(sql, namespace=namespace, sources=list(sources))
 
 
 async def waiting_runs(tx: Transaction, most: int) -> list[tuple[str, str]]:

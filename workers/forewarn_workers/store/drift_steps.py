@@ -8,6 +8,7 @@ from forewarn_shared.drift.assessment import Entry
 from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.event_schema import Event, load_event
 from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.namespaces import revoked
 
 _RESULT = [one.name for one in fields(DriftResult)]
 _ENTRY = [one.name for one in fields(Entry) if one.name != "result"]
@@ -17,14 +18,17 @@ _MOST_ANCESTORS = 8
 
 
 async def events_of(tx: Transaction, namespace: str, run: str) -> list[Event]:
-    bodies = await tx.column(
-        """SELECT body FROM events WHERE namespace = :namespace AND run = :run AND kind IN
-           ('run_started', 'anchor', 'user', 'reasoning', 'step', 'run_finished', 'drift_feedback')
+    """What a revoked source says is left out, unless the run is its own and so still watched."""
+    rows = await tx.rows(
+        f"""SELECT body, kind, {revoked("e.source", "e.run", "e.at")} AS revoked
+            FROM events e WHERE namespace = :namespace AND run = :run AND kind IN
+            ('run_started', 'anchor', 'user', 'reasoning', 'step', 'run_finished', 'drift_feedback')
         """,
         namespace=namespace,
         run=run,
     )
-    return [load_event(json.loads(body)) for body in bodies]
+    is_own = all(row.revoked for row in rows if row.kind == "run_started")
+    return [load_event(json.loads(row.body)) for row in rows if is_own or not row.revoked]
 
 
 async def root_goal(tx: Transaction, namespace: str, run: str) -> str:

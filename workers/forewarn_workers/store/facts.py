@@ -89,7 +89,7 @@ async def of_key(
     tx: Transaction, namespace: str, subject: str | None, key: str, *, whole: bool = False
 ) -> list[StoredFact]:
     """Newest first. Without `whole`, superseded values, which only pile up, are left out."""
-    current = " AND status IN ('alive', 'pending', 'tombstoned', 'withdrawn')"
+    current = " AND status <> 'superseded'"
     return await _where(tx, namespace, _OF_KEY + ("" if whole else current), **_named(subject, key))
 
 
@@ -141,7 +141,7 @@ async def has_held(
 ) -> bool:
     held: bool = await tx.value(
         f"""SELECT EXISTS (SELECT FROM facts WHERE namespace = :namespace AND {_OF_KEY}
-                           AND source = :source AND rank IS NOT NULL)""",
+                           AND source = :source AND rank IS NOT NULL AND via <> 'repeat')""",
         namespace=namespace,
         source=source,
         **_named(subject, key),
@@ -152,7 +152,7 @@ async def has_held(
 async def recent_writes(
     tx: Transaction, namespace: str, source: str, since: float, until: float
 ) -> int:
-    """Reserved updates of one key count as one write, and imports as none."""
+    """Reserved updates of one key count as one write, and repeats and imports as none."""
     count: int = await tx.value(
         """SELECT count(*) FILTER (WHERE via = 'write')
                   + count(DISTINCT (subject, key_id)) FILTER (WHERE via = 'reservation')
@@ -181,7 +181,8 @@ async def queue_texts(tx: Transaction, namespace: str, facts: Iterable[StoredFac
 
 async def totals(tx: Transaction, namespace: str) -> dict[str, int]:
     rows = await tx.rows(
-        "SELECT status, count(*) FROM facts WHERE namespace = :namespace GROUP BY status",
+        """SELECT status, count(*) FROM facts WHERE namespace = :namespace
+           AND (via <> 'repeat' OR status IN ('alive', 'tombstoned')) GROUP BY status""",
         namespace=namespace,
     )
     return {row[0]: row[1] for row in rows}

@@ -55,6 +55,9 @@ class Namespace:
     def left_out(self) -> list[str]:
         return [one.source for one in self.revocations if one.is_whole]
 
+    def withdraws(self, source: str, run: str | None, at: float) -> bool:
+        return any(one.covers(source, run, at) for one in self.revocations)
+
     def withdraws_part(self, source: str, run: str | None, at: float) -> bool:
         """Whole sources are counted all the same, and left out of the sums."""
         return any(not one.is_whole and one.covers(source, run, at) for one in self.revocations)
@@ -63,6 +66,13 @@ class Namespace:
     def scope(self) -> dict[str, object]:
         """The values that `SOURCES` takes."""
         return {"namespace": self.name, "left_out": self.left_out}
+
+
+def revoked(source: str, run: str, at: str, namespace: str = ":namespace") -> str:
+    """`Namespace.withdraws` as a condition in SQL, on these expressions."""
+    return f"""EXISTS (SELECT FROM revocations v WHERE v.namespace = {namespace}
+                       AND v.source = {source} AND (v.run IS NULL OR v.run = {run})
+                       AND coalesce(v.since <= {at}, true) AND coalesce({at} < v.until, true))"""
 
 
 def next_epoch(after: int = 0) -> int:

@@ -12,6 +12,7 @@ from forewarn_workers.activity.shapes import Counts
 from forewarn_workers.store.arrivals import Unit
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import ERASED
+from forewarn_workers.store.namespaces import revoked
 from forewarn_workers.store.schema import metadata, table
 
 table(
@@ -40,6 +41,8 @@ _UNITS = "unnest(CAST(:runs AS text[]), CAST(:minutes AS int[])) u (run, minute)
 _TELLS = """kind IN ('run_started', 'run_finished', 'warned', 'decision', 'enrolled')
             OR kind = 'step'
             AND (body LIKE '%"cost":%' OR body LIKE '%"tokens":%' OR body LIKE '%"lessons":%')"""
+# Any source may report the outcome of any run.
+_VOID = f"kind = 'run_finished' AND {revoked('e.source', 'e.run', 'e.at')}"
 # All as text, since an event of another kind may use any of these names for anything.
 _TOLD = """lessons shadow blocked rules enforced action success cost tokens agent parent
            experiment family arm"""
@@ -57,8 +60,8 @@ def _named(units: Collection[Unit]) -> dict[str, list[Any]]:
 
 async def seen(tx: Transaction, namespace: str, units: Collection[Unit]) -> dict[Unit, list[Seen]]:
     """In order of time."""
-    mine = "SELECT id, kind, at, position, source, step, ok, body FROM events"
-    mine += " WHERE namespace = :namespace"
+    mine = "SELECT id, kind, at, position, source, step, ok, body FROM events e"
+    mine += f" WHERE namespace = :namespace AND NOT ({_VOID})"
     rows = await tx.rows(
         rf"""SELECT u.run, u.minute, id, kind, at, source, step, ok, told.*
              FROM {_UNITS}, LATERAL (

@@ -1,10 +1,10 @@
 """Who is signed in to the console. It is kept here because agents can write to Redis."""
 
-import hashlib
 import re
 import secrets
 from typing import Literal
 
+from forewarn_shared.hashing import token_hash
 from forewarn_workers.store import api_keys
 from forewarn_workers.store.api_keys import ApiKey
 from forewarn_workers.store.database import Transaction
@@ -23,7 +23,7 @@ async def begin(tx: Transaction, key: ApiKey, kind: Kind, now: float) -> str:
     await tx.run(
         "INSERT INTO sign_ins VALUES (:namespace, :hash, :kind, :key, :expires_at)",
         namespace=key.namespace,
-        hash=_hash(secret),
+        hash=token_hash(secret),
         kind=kind,
         key=key.id,
         expires_at=now + LIFE[kind],
@@ -32,24 +32,20 @@ async def begin(tx: Transaction, key: ApiKey, kind: Kind, now: float) -> str:
 
 
 async def find(tx: Transaction, secret: str, kind: Kind, now: float) -> ApiKey | None:
-    """The key behind it, unless that has been revoked since."""
+    """The key behind it, unless that or its source has been revoked since."""
     if not _SECRET.fullmatch(secret):
         return None
     rows = await tx.rows(
-        f"""SELECT {api_keys.COLUMNS} FROM api_keys WHERE revoked_at IS NULL
+        f"""{api_keys.IN_FORCE}
             AND (namespace, id) IN (SELECT namespace, api_key FROM sign_ins s
                                     WHERE s.hash = :hash AND kind = :kind AND expires_at > :now)""",
-        hash=_hash(secret),
+        hash=token_hash(secret),
         kind=kind,
         now=now,
     )
-    return ApiKey(*rows[0]) if rows else None
+    return next((key for row in rows if (key := ApiKey(*row)).role == "operator"), None)
 
 
 async def end(tx: Transaction, secret: str) -> bool:
     """Of two who end the same one, only the first is told `True`."""
-    return bool(await tx.run("DELETE FROM sign_ins WHERE hash = :hash", hash=_hash(secret)))
-
-
-def _hash(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode()).digest()
+    return bool(await tx.run("DELETE FROM sign_ins WHERE hash = :hash", hash=token_hash(secret)))

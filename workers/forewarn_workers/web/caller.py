@@ -64,7 +64,7 @@ class Caller:
 
     def require_operator(self, what: str) -> None:
         if self.key.role != "operator":
-            raise HTTPException(403, f"{what} takes an operator key")
+            raise HTTPException(403, f"{what} takes an operator key whose source is not revoked")
 
     async def ask(self, kind: Kind, body: dict[str, Any], timeout: float) -> dict[str, Any]:
         return await self.core.ask(suspend, kind, body, timeout)

@@ -58,7 +58,7 @@ class FactTools:
         """List the writes that wait for review, and why."""
         conflicts, quarantined = [], []
         for fact in await self._facts.pending_conflicts():
-            if _is_plain_conflict(fact):
+            if not fact.tripped:
                 conflicts.append(_with_rival(fact))
             elif self._reviews_quarantine:
                 quarantined.append(_with_rival(fact))
@@ -73,10 +73,6 @@ class FactTools:
         """Accept or reject a write that waits for review, given its id."""
         winner: Literal["new", "old"] = "new" if decision == "accept" else "old"
         return _shown(await self._facts.resolve_conflict(quarantine_id, winner=winner))
-
-
-def _is_plain_conflict(fact: Fact) -> bool:
-    return (fact.reason or "").startswith("conflict:")
 
 
 def _shown(fact: Fact) -> dict[str, Any]:

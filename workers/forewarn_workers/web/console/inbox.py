@@ -20,8 +20,8 @@ async def inbox(visit: Visiting) -> Response:
     source = visit.fields.text("source")
     chosen = [row | {"ticked": _ticked(row)} for row in rows if source in ("", row["source"])]
     groups = {
-        "quarantines": [row for row in chosen if not _is_conflict(row)],
-        "conflicts": [row for row in chosen if _is_conflict(row)],
+        "quarantines": [row for row in chosen if row["tripped"]],
+        "conflicts": [row for row in chosen if not row["tripped"]],
     }
     end, names = visit.skip + PAGE, {source, *(row["source"] for row in rows)}
     return visit.page(
@@ -48,11 +48,6 @@ async def decide(visit: Visiting) -> Response:
             raise InvalidInput("an item has changed since it was shown; read it again")
     notice = f"{verdict.capitalize()}ed {len(rows):,} item{'' if len(rows) == 1 else 's'}."
     return visit.done(notice, url("/inbox", source=fields.text("source")))
-
-
-def _is_conflict(row: Row) -> bool:
-    """A fact that tripped a wire may have a rival too, and must not pass for a mere conflict."""
-    return bool(row["reason"].startswith("conflict"))
 
 
 def _ticked(row: Row) -> str:

@@ -12,7 +12,7 @@ from forewarn._waiting import suspend
 from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import HALF_LIFE, Fact, Polarity
-from forewarn_shared.facts.requests import MOST_TAGS, ByKey, Seconds
+from forewarn_shared.facts.requests import MOST_TAGS, Seconds
 from forewarn_shared.settings import Share
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router, operator
@@ -73,12 +73,7 @@ async def write_fact(
     """Replaces the source's own value. One that contradicts another source's is `pending`."""
     options = cast(WriteOptions, statement.model_dump(exclude={"text"}))
     options["subject"] = subject
-    options["on_conflict"] = "overwrite" if caller.key.role == "operator" else "manual"
-    if caller.key.role == "agent" and await _holds(calls, key, subject):
-        # The token is void if another source takes the key over after the second look.
-        token = await calls.reserve(key, 60, subject)
-        if await _holds(calls, key, subject):
-            options["reservation"] = token
+    options["on_conflict"] = "overwrite" if caller.key.role == "operator" else "own"
     return await calls.write(key, statement.text, options)
 
 
@@ -89,10 +84,3 @@ async def delete_fact(key: Key, calls: Calls, subject: Subject = None) -> None:
     """Tombstones the key. It takes an operator key."""
     if not await calls.delete(key, "", subject):
         raise HTTPException(404, "no fact has this key")
-
-
-async def _holds(calls: FactCalls, key: str, subject: str | None) -> bool:
-    """Whether the key has live values, and all of them are the caller's."""
-    values = await calls.ask("read", ByKey(key=calls.key(key)), subject)
-    sources = {value["source"] for value in values if value["subject"] == subject}
-    return sources == {calls.caller().source}
