@@ -6,6 +6,6 @@ rules:
     policy: acknowledge
   - name: forced-push
     tool: bash
-    when: ["command ~ git push*--force*"]
+    when: ["command runs git push --force"]
     advice: A forced push destroys the work of others. Pull and rebase first.
     policy: block

@@ -118,6 +118,8 @@ def _notes(strata: Strata, effects: Sequence[Effect], left_out: int) -> list[str
             "Stopping a run or blocking a call lowers failed calls and cost by itself, "
             "so read those beside success."
         )
+    if held_out.blocked_calls:
+        notes.append("Rules and pinned or severe lessons bind both arms, so this leaves them out.")
     if left_out:
         notes.append(f"Left out: {left_out:,} runs under a share with too few runs to compare.")
     return notes

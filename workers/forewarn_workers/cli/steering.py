@@ -36,7 +36,7 @@ def register(commands: Commands) -> None:
         "--when",
         action="append",
         metavar="CONDITION",
-        help="as in 'amount > 500' or 'command ~ *--force*'; may be repeated, and all must hold",
+        help="as in 'amount > 500' or 'command runs rm -r'; may be repeated, and all must hold",
     )
     parser.add_argument("--advice", metavar="TEXT", help="what the agent is told")
     parser.add_argument("--policy", choices=RULE_POLICIES, help="default: warn")
