@@ -27,6 +27,10 @@ from forewarn_shared.templates import (
         ("NAME=ngozi make # for Ngozi", "NAME=<value> make"),
         ("cat <<EOF\nngozi okafor\nEOF\nls", "cat << <value> ; ls"),
         ("bash -c 'grep ngozi x'", "bash -c 'grep <value>'"),
+        ("timeout 60 make test 2>&1 | tail -3", "timeout <n> make test 2>&1 | tail <n>"),
+        ("find . -exec sh -c 'rm ngozi' {} +", "find . -exec sh -c 'rm <value>' {} +"),
+        ("for f in ngozi; do wc $f; done", "for <value> in <value> ; do wc $f ; done"),
+        ("X=ngozi; $X $(which jq)", "X=<value> ; $X $( which jq )"),
         ('psql -c "DELETE FROM users WHERE id = 7"', 'psql -c "DELETE FROM users WHERE id = <n>"'),
     ],
 )
@@ -80,6 +84,16 @@ def test_a_long_traceback_keeps_its_last_line():
     template = error_template("bash", {}, f"Traceback:\n{frames}ValueError: the queue is empty")
     assert template.endswith("ValueError: the queue is empty")
     assert len(template) <= 640
+
+
+def test_the_telling_line_is_kept_however_many_lines_sound_like_errors():
+    noise = [
+        f"the {word} failed, " + "and it was not fine " * 9 for word in ("job", "task", "step")
+    ]
+    noise += [line.replace("fine", "good") for line in noise]
+    cause = "ValueError: the queue is empty, so there is nothing for the worker to do"
+    output = "\n".join(["start", cause, *noise])
+    assert cause in error_template("bash", {}, output + "\n" + "=" * 70)
 
 
 def signature(output, **args):

@@ -66,6 +66,15 @@ def test_personal_details_never_survive_in_an_error(private, place):
         {"sql": 'SELECT * FROM t WHERE a = "okafor" OR b = okafor OR c IN (x, okafor) /* okafor'},
         {"sql": "INSERT INTO t VALUES ('it''s okafor', $$okafor$$, okafor)"},
         {"sql": "CREATE USER okafor"},
+        {"sql": "SELECT a FROM t WHERE b = 'it\\'s okafor, o\\'k' AND c <> okafor#okafor"},
+        {"sql": "Ask okafor"},
+        {"command": "echo 'hello; okafor --now"},
+        {"command": 'echo "hello\nokafor'},
+        {"command": "echo `date; ls) okafor"},
+        {"command": "cat <<END\nokafor\n"},
+        {"command": "cat <<< okafor; case $1 in okafor) ls;; esac; okafor() { ls; }"},
+        {"command": "ssh host 'okafor now'; docker exec db okafor; uv run okafor"},
+        {"command": "WHO=okafor; $WHO; git $WHO; pip install $WHO"},
         {"query": "Select a gift from Okafor"},
         {"path": "C:\\Users\\okafor\\main.py"},
         {"Okafor": 1, "seats": {"okafor": "4A"}},
@@ -75,6 +84,19 @@ def test_a_name_survives_neither_in_a_call_nor_in_its_echo(args):
     assert "okafor" not in call_template("tool", args).lower()
     for output in (str(args), 'column "okafor" does not exist', "sh: okafor: not found"):
         assert "okafor" not in error_template("tool", args, output).lower()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "patient varnhagen(new) has no record",
+        "the seat of varnhagen(90210) is taken",
+        "member 'varnhagen' is not recognized",
+        "class 'varnhagen-piano' has no seats",
+    ],
+)
+def test_a_name_is_not_taken_for_code(output):
+    assert "varnhagen" not in error_template("lookup", {}, output)
 
 
 def test_free_text_of_ordinary_words_is_masked_where_it_is_echoed():

@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from forewarn_shared.calls import read_call
 from forewarn_shared.templates.paths import path_template
 from forewarn_shared.templates.shell import shell_template
 from forewarn_shared.templates.slots import shorten
-from forewarn_shared.templates.sql import is_sql, sql_template
+from forewarn_shared.templates.sql import sql_template
 from forewarn_shared.templates.vocabulary import NAMES, is_identifier, is_plain
 
 _LIMIT = 300
 _READ = 2000
 _MOST_KEYS = 16
-_SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|^(?:sh|zsh|exec)$")
-_SQL_TOOL = re.compile(r"(?i)sql|(?:^|_)db|database|postgres|statement")
-_SQL_SIGN = re.compile(r"^\s*[A-Z]{3}|[*=;_]")
-_CHOICE_KEY = re.compile(r"(?i)action|method|mode|op|operation|format|encoding|language")
+_CHOICE_KEY = re.compile(
+    r"(?i)command|cmd|action|method|mode|op|operation|format|encoding|language"
+)
 _SCHEMA_KEY = re.compile(r"(?i)(?:table|column|package|module)(?:s|_?names?)?")
 _PATH_KEY = re.compile(r"(?i).*(?:path|file|file_?name|dir|directory|url|uri)s?")
 
@@ -39,10 +39,14 @@ def _tool_word(word: re.Match[str]) -> str:
 
 
 def _fields(tool: str, fields: Mapping[Any, Any], depth: int) -> str:
-    shown = []
+    shown, call = [], read_call(tool, fields)
     for key, value in islice(fields.items(), _MOST_KEYS):
         name = key if isinstance(key, str) and _is_field(key[:100], depth) else "<id>"
-        shown.append(f"{name}={_value(tool, name, value, depth)}")
+        if call.script and key == call.script_name:
+            template = shell_template if call.language == "shell" else sql_template
+            shown.append(f"{name}={template(call.script)}")
+        else:
+            shown.append(f"{name}={_value(tool, name, value, depth)}")
     return ", ".join(dict.fromkeys(shown))
 
 
@@ -56,29 +60,17 @@ def _is_field(key: str, depth: int) -> bool:
 
 def _value(tool: str, key: str, value: Any, depth: int) -> str:
     if isinstance(value, str):
-        return _text(tool, key, value[:_READ], depth)
+        return _text(key, value[:_READ], depth)
     if isinstance(value, Mapping):
         return f"{{{_fields(tool, value, depth + 1)}}}" if depth < 2 else "<value>"
     if isinstance(value, list | tuple):
-        if key in ("command", "cmd", "argv") and all(isinstance(word, str) for word in value):
-            words = (re.sub("['\"]", "", word[:_READ]) for word in value[:50])
-            line = " ".join(w if re.fullmatch(r"[\w./=-]+", w) else f"'{w}'" for w in words)
-            return shell_template(line[:_READ])
         return f"[{_value(tool, key, value[0], depth + 1)}]" if value and depth < 3 else "[]"
     return "<n>" if type(value) in (int, float) else "<value>"
 
 
-def _text(tool: str, key: str, text: str, depth: int) -> str:
+def _text(key: str, text: str, depth: int) -> str:
     if not text:
         return '""'
-    # "Select a gift from Paris" parses as SQL, so the wording alone does not settle it.
-    meant_as_sql = _SQL_TOOL.search(f"{tool}_{key}") or (key == "query" and _SQL_SIGN.search(text))
-    if meant_as_sql and is_sql(text):
-        return sql_template(text)
-    if key in ("command", "cmd") or (
-        key in ("script", "input", "code") and _SHELL_TOOL.search(tool)
-    ):
-        return shell_template(text)
     if len(text) < 80 and (
         (_SCHEMA_KEY.fullmatch(key) and is_identifier(text))
         or (not depth and _CHOICE_KEY.fullmatch(key) and is_plain(text))

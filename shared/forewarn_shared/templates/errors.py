@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from forewarn_shared.hashing import digest
+from forewarn_shared.results import telling_line
 from forewarn_shared.templates.calls import whole_call
 from forewarn_shared.templates.echoes import Echoes
 from forewarn_shared.templates.masking import mask
@@ -14,6 +15,8 @@ from forewarn_shared.templates.slots import SLOT, shorten
 _LIMIT = 640
 # Masking shortens text, so more is read than is kept.
 _READ = 1400
+# The telling line is tidied, so it is found again by this much of its start.
+_KNOWN_BY = 40
 _TELLING = re.compile(
     r"error|exception|fatal|fail|denied|refused|invalid|cannot|unable|not found|no such|panic"
 )
@@ -54,14 +57,16 @@ def _clip(line: str) -> str:
 
 
 def _fit(lines: list[str], limit: int) -> str:
-    """Keeps, in their order: the last lines that sound like an error, the first, then the last."""
+    """Keeps, in order: the telling line, the last that sound like errors, the first, the last."""
     lines = list(dict.fromkeys(line.rstrip() for line in lines if line.strip()))
     if sum(map(len, lines)) + len(lines) <= limit:
         return "\n".join(lines)
     backwards = range(len(lines) - 1, -1, -1)
     telling = [index for index in backwards if _TELLING.search(lines[index].lower())]
+    start = telling_line("\n".join(lines))[:_KNOWN_BY]
+    cause = [index for index in backwards if start in " ".join(lines[index].split())]
     kept: set[int] = set()
-    for index in (*telling[:3], len(lines) - 1, 0, *telling[3:], *backwards):
+    for index in (*cause[: bool(start)], *telling[:3], len(lines) - 1, 0, *telling[3:], *backwards):
         if index not in kept and len(lines[index]) < limit:
             kept.add(index)
             limit -= len(lines[index]) + 1

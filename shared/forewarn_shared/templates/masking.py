@@ -146,8 +146,10 @@ class _Reader:
             return False
         quoted = self._text[start - 1 : start] in ("'", '"', "`", "‘")
         if self._before(positions.BEFORE_SCHEMA, start):
-            return quoted or "_" in word
-        if after := positions.AFTER_CODE.match(self._text, end):
+            may_be_symbol = "-" not in word or not self._before(positions.BEFORE_SYMBOL, start)
+            return may_be_symbol and (quoted or "_" in word)
+        after = positions.AFTER_CODE.match(self._text, end)
+        if after and not self._before(positions.BEFORE_PERSON, start):
             return after[0] == "(" or self._before(positions.BEFORE_PROGRAM, start)
         return False
 

@@ -23,8 +23,16 @@ BEFORE_STATUS = re.compile(
     r"""|http(?:/[\d.]+)?|\berror(?!:)|signal|sqlstate|["']code)["']?[:=]? ?[(\[]?\Z"""
 )
 AFTER_CODE = re.compile(
-    r"""\((?!s\))|: (?:command )?not found|['"] (?:object|is not recognized|is not defined)"""
+    r"""\((?!s\)|\d{3,}\))|: (?:command )?not found"""
+    r"""|['"] (?:object|is not recognized|is not defined)"""
 )
+# What follows these is somebody, even with a bracket or "is not recognized" after it.
+BEFORE_PERSON = re.compile(
+    r"(?i:\b(?:user(?:name)?|customer|client|account|member|patient|guest|owner|tenant|login"
+    r"""|(?:failed|denied|locked|found) for|by)):? ['"`‘]?\Z"""
+)
+# No class, property or variable can have a hyphen in its name.
+BEFORE_SYMBOL = re.compile(r"""(?i:\b(?:class|property|variable|function)):? ['"`‘]?\Z""")
 BEFORE_PROGRAM = re.compile(r"(?:sh: (?:(?:line )?\d+: )?|^\s*at |['\"])\Z", re.MULTILINE)
 
 _PHRASES = "|".join(status.phrase for status in HTTPStatus)

@@ -1,25 +1,19 @@
 """A command keeps its programs, subcommands, flags and packages, and loses its other operands."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 
+from forewarn_shared.calls import Command, looks_like_sql, read_shell
+from forewarn_shared.calls.call import statements_of
+from forewarn_shared.calls.tokens import shell_tokens
 from forewarn_shared.templates.paths import EXTENSION, path_template
-from forewarn_shared.templates.sql import is_sql, sql_template
+from forewarn_shared.templates.sql import sql_template
 from forewarn_shared.templates.vocabulary import NAMES, is_identifier, is_plain, is_wording
 
-# An unclosed quote or here-document runs to the end, so that broken input hides more, not less.
-_TOKEN = re.compile(
-    r"""(?P<document><<-?[ ]*\\?["']?(?P<end>\w+).*?(?:\n\s*+(?P=end)(?=\n|\Z)|\Z))
-    | (?P<comment>\#[^\n]*|\\\n)
-    | (?P<redirect>\d?>&[\d-]|&?\d?>>?|<<<|<(?!\())
-    | (?P<separator>&&|\|\||[$<]?\(|[|;&\n`)])
-    | (?P<word>(?>(?:'[^']*+'?|"(?>(?:[^"\\]|\\.)*)"?|\\.|\$(?!\()|[^\s'"\\|;&()<>`$])+))""",
-    re.VERBOSE | re.DOTALL,
-)
-_WRAPPER = re.compile(
-    r"sudo|env|time|timeout|nohup|nice|xargs|exec|command|watch|npx|uvx|if|then|else|elif|do|while"
-    r"|until|!|\{"
-)
+_READ = 2000
+_DEEPEST = 2
+# What other launchers are given may name a host, a container or somebody's own script.
+_SHOWN_LAUNCHER = re.compile(r"python[\d.]*|find|npx|uvx|watch")
 _TAKES_DATA = re.compile(
     r"echo|printf|cat|[ef]?grep|rg|ls|cd|rm|rmdir|mkdir|mv|cp|ln|touch|find|sed|awk|head|tail|wc"
     r"|ch(?:own|grp|mod)|user(?:add|del|mod)|adduser|passwd|su|id|ssh|mail|say|tee|for|stat"
@@ -39,99 +33,101 @@ _BARE_FLAG = re.compile(
 _LONG_OPTION = re.compile(
     r"-(?:i?(?:name|path|regex)|(?:max|min)depth|[acm](?:time|min)|print[f0]|perm)"
 )
+_ONE_REDIRECT = re.compile(r"\d?[<>]{1,2}(?:&[\d-]?)?")
 _SYNTAX = re.compile(r"[^\w\x80-\U0010ffff]{1,4}|\$\{?(?:[A-Z_]{1,30}|\w)\}?|in")
 
 
-@dataclass
-class _Command:
-    program: str = ""
-    previous: str = ""
-    subcommands: int = 0
-    # Subcommands come before the first operand that is data.
-    past_subcommands: bool = False
-    installs: bool = False
-
-
 def shell_template(text: str, depth: int = 0) -> str:
+    commands = [one for one in read_shell(text).commands if _is_spelt_out(one)]
+    # A launched command is listed before its holder, and knows its own words better.
+    placed = {
+        start: word
+        for command in reversed(commands)
+        if command.source == text and command.span[0] < _READ
+        for start, word in _words_of(command)
+    }
+    wrappers = {name for command in commands for name in command.wrappers}
+    scripts = {command.source for command in commands} if depth < _DEEPEST else set()
     shown: list[str] = []
-    outer: list[_Command] = []
-    command, redirected = _Command(), False
-    for token in _TOKEN.finditer(text):
-        word = token[0]
-        if token.lastgroup == "comment":
+    done, previous = 0, ""
+    for kind, start, end in shell_tokens(text):
+        if start >= _READ:
+            break
+        raw, gap = text[start : min(end, _READ)], text[done:start]
+        if "\n" in gap.replace("\\\n", "") and shown[-1:] != [";"]:
+            shown.append(";")
+        done, before, previous = end, previous, kind
+        if before == "document":
             continue
-        if token.lastgroup == "document":
-            word = "<< <value>"
-        elif token.lastgroup == "separator":
-            if word[-1] == "(" or (word == "`" and not outer):
-                outer.append(command)
-                # After a word, a bare bracket is part of a sentence or of a file's name.
-                command = _Command("echo" if word == "(" and command.program else "")
-            elif word in ")`":
-                command = outer.pop() if outer else _Command("echo")
-            else:
-                command = _Command()
-            word = ";" if word == "\n" else word
-        elif token.lastgroup == "word":
-            word = _data(word) if redirected else _word(word, command, depth)
-        redirected = token.lastgroup == "redirect" and "&" not in word[1:]
-        if shown[-1:] != [word] or word not in (";", "<value>", "<path>"):
+        if kind != "word":
+            word = {"syntax": raw, "document": "<< <value>", "broken": "<value>"}[kind]
+        elif _unquoted(raw) != raw and _unquoted(raw) in scripts:
+            word = f"'{shell_template(_unquoted(raw), depth + 1)}'"
+        else:
+            word = raw if raw in wrappers else placed.get(start) or _setting(raw) or _data(raw)
+        if before == "syntax" and not gap and _ONE_REDIRECT.fullmatch(shown[-1] + raw):
+            shown[-1] += raw
+        elif shown[-1:] != [word] or word not in (";", "<value>", "<path>"):
             shown.append(word)
     return " ".join(shown).strip("; ")
 
 
-def _word(raw: str, command: _Command, depth: int) -> str:
-    word = raw[1:-1] if len(raw) > 1 and raw[0] == raw[-1] and raw[0] in "'\"" else raw
-    previous, command.previous = command.previous, word
-    name, equals, _ = word.partition("=")
-    if re.match(r"--?[A-Za-z]", word) and raw == word:
-        if word in ("-exec", "-execdir"):
-            command.program = command.previous = ""
-        return _flag(word)
-    if equals and name.isupper() and is_identifier(name):
-        return f"{name}=<value>"
-    if not command.program:
-        if word[:1].isdigit() or previous in ("-u", "-g", "--user", "--group") or word == "{}":
-            return _data(raw)
-        command.program = "" if _WRAPPER.fullmatch(word) else word.rsplit("/", 1)[-1] or word
-        if _is_program(word) and not EXTENSION.search(word):
-            return word
-        command.past_subcommands = True
-        return _data(raw)
-    if depth < 2 and raw != word:
-        if re.fullmatch(r"(?:ba|z)?sh -l?c", f"{command.program} {previous}"):
-            return f"'{shell_template(word, depth + 1)}'"
-        if re.search("sql|mariadb|duckdb", command.program) and is_sql(word):
-            return f'"{sql_template(word)}"'
-    if previous == "-m" and command.program.startswith("python") and is_identifier(word):
-        command.program, command.past_subcommands = word, False
-        return word
-    return word if _is_shown(word, previous, command) else _data(raw)
-
-
-def _is_shown(word: str, previous: str, command: _Command) -> bool:
-    if command.program in ("which", "whereis", "type", "man"):
-        return _is_program(word)
-    if previous == "-type":
-        return len(word) == 1 and word.isascii()
-    if previous.startswith("-") and not _BARE_FLAG.fullmatch(previous):
-        return False
-    if command.installs:
-        package = _PACKAGE.fullmatch(word)
-        return bool(package and is_identifier(package[1].lstrip("@").replace("/", "-")))
-    if word in _INSTALL and _INSTALLER.fullmatch(command.program):
-        command.installs = True
+def _is_spelt_out(command: Command) -> bool:
+    if "launched" not in command.within:
         return True
-    if (
-        command.past_subcommands
-        or command.subcommands == 2
-        or _TAKES_DATA.fullmatch(command.program)
-        or not (re.fullmatch(r"[a-z][a-z\d-]+", word) and word not in NAMES and is_plain(word))
-    ):
-        command.past_subcommands = True
-        return False
-    command.subcommands += 1
-    return True
+    return "ssh" not in command.wrappers and any(map(_SHOWN_LAUNCHER.fullmatch, command.wrappers))
+
+
+def _words_of(command: Command) -> Iterator[tuple[int, str]]:
+    """Where each word starts, and its template. Variables stay as they are typed."""
+    (first, program), *words = {a: command.source[a:b] for a, b in command.spans}.items()
+    name = _unquoted(program)
+    is_named = _is_program(name) and not EXTENSION.search(name)
+    yield first, name if is_named else _setting(program) or _data(program)
+    # Subcommands come before the first operand that is data.
+    subcommands = 2 if is_named and not _TAKES_DATA.fullmatch(name) else 0
+    installs, word = False, ""
+    for start, raw in words:
+        previous, word = word, _unquoted(raw)
+        if setting := _setting(raw):
+            yield start, setting
+            continue
+        if raw != word and looks_like_sql(word) and statements_of(command):
+            yield start, f'"{sql_template(word)}"'
+            continue
+        if command.program in ("which", "whereis", "type", "man"):
+            is_shown = _is_program(word)
+        elif previous.startswith("-") and not _BARE_FLAG.fullmatch(previous):
+            is_shown = previous == "-type" and len(word) == 1 and word.isascii()
+        elif installs:
+            is_shown = _is_package(word)
+        elif word in _INSTALL and _INSTALLER.fullmatch(command.program.rpartition("/")[2]):
+            is_shown = installs = True
+        else:
+            is_shown = subcommands > 0 and _is_subcommand(word)
+            subcommands = subcommands - 1 if is_shown else 0
+        yield start, word if is_shown else _data(raw)
+
+
+def _unquoted(raw: str) -> str:
+    return raw[1:-1] if len(raw) > 1 and raw[0] == raw[-1] and raw[0] in "'\"" else raw
+
+
+def _setting(raw: str) -> str | None:
+    """A flag or an assignment, without its value."""
+    if re.match(r"--?[A-Za-z]", raw):
+        return _flag(raw)
+    name, equals, _ = _unquoted(raw).partition("=")
+    return f"{name}=<value>" if equals and name.isupper() and is_identifier(name) else None
+
+
+def _is_package(word: str) -> bool:
+    package = _PACKAGE.fullmatch(word)
+    return bool(package and is_identifier(package[1].lstrip("@").replace("/", "-")))
+
+
+def _is_subcommand(word: str) -> bool:
+    return bool(re.fullmatch(r"[a-z][a-z\d-]+", word)) and word not in NAMES and is_plain(word)
 
 
 def _is_program(word: str) -> bool:

@@ -2,62 +2,49 @@
 
 import re
 
-from forewarn_shared.templates.vocabulary import MARKS, NAMES, is_identifier, is_plain
+from forewarn_shared.calls.sql import KEYWORDS, Token, looks_like_sql, sql_tokens
+from forewarn_shared.templates.vocabulary import NAMES, is_identifier, is_plain
 
-_STATEMENT = re.compile(
-    r"\s*+\(?(?:select\s.*?(?:\sfrom\s|[(@*]|$)|with\s+(?:recursive\s+)?\w+\s*(?:as\s*)?\("
-    r"|(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s|update\s+\S+\s+(?:\w+\s+){0,2}set\s|delete\s+from\s"
-    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,2}(?:table|index|view|database|schema|user|role)\s"
-    r"|show\s+(?:full\s+)?(?:tables|columns|databases|create|index)|(?:desc|describe|use)\s+\S+\s*$"
-    r"|explain\s+(?:\w+\s+){0,2}select\s|pragma\s|(?:grant|revoke)\s.*\son\s)",
-    re.IGNORECASE | re.DOTALL,
-)
-_TOKEN = re.compile(
-    r"(?P<comment>--[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|```.*)"
-    r"|(?P<literal>'(?>(?:[^'\\]|\\.|'')*)'?|\$(?P<tag>\w*)\$.*?(?:\$(?P=tag)\$|\Z))"
-    r"""|(?P<quoted>"[^"]*+"?|`[^`]*+`?)"""
-    rf"|(?P<word>[\w{MARKS}]+(?:[.@-][\w{MARKS}]+)*)|(?P<sign>\S)",
-    re.DOTALL,
-)
-_KEYWORD = re.compile(
-    r"select|from|where|and|or|not|in|is|null|like|ilike|between|as|on|join|left|right|inner|outer"
-    r"|full|cross|group|order|by|having|limit|offset|asc|desc|distinct|union|all|any|intersect"
-    r"|except|case|when|then|else|end|insert|into|values|update|set|delete|create|alter|drop|add"
-    r"|table|column|index|view|if|exists|with|true|false|default|primary|key|unique|references"
-    r"|show|tables|describe|returning|using|interval|over|partition|current_\w+|truncate|cascade"
-)
+_READ = 2000
+_BARE = ("name", "keyword", "number")
+_VERBS = ("select", "insert", "update", "delete", "create", "alter", "drop", "show", "use")
 _BEFORE_TABLE = ("from", "join", "into", "update", "table")
-_BEFORE_VALUE = ("=", "<", ">", "like", "ilike", "between", "then", "else", "user", "role", "to")
+_COMPARISONS = ("=", "<", ">", "<=", ">=", "<>", "!=", "like", "ilike", "between")
+_BEFORE_VALUE = (*_COMPARISONS, "then", "else", "user", "role", "to")
+_CURRENT = re.compile(r"current_(?:date|time|timestamp|user|schema)")
 _LIST = re.compile(r"(<(?:value|n)>)(?:, ?<(?:value|n)>)+")
 
 
-def is_sql(text: str) -> bool:
-    return bool(_STATEMENT.match(text[:2000]))
-
-
 def sql_template(statement: str) -> str:
+    statement = statement[:_READ]
+    tokens = _joined(sql_tokens(statement))
+    # A tool for SQL is also sent sentences.
+    if not (looks_like_sql(statement) or (tokens and tokens[0].value in _VERBS)):
+        return "<value>"
     shown: list[str] = []
     previous, done, bare, listing = "", 0, 0, False
-    for token in _TOKEN.finditer(statement):
-        kind, text = token.lastgroup, token[0]
-        lower = text.lower()
-        following = statement[token.end() : token.end() + 1]
-        keyword = kind == "word" and _KEYWORD.fullmatch(lower)
-        bare = bare + 1 if kind == "word" and not keyword else 0
+    for kind, text, start, end in tokens:
+        lower, following = text.lower(), statement[end : end + 1]
+        keyword = lower in KEYWORDS or lower == "key" or bool(_CURRENT.fullmatch(lower))
+        bare = bare + 1 if kind in _BARE and not keyword else 0
         if keyword:
             listing = lower in ("values", "in") or (listing and lower in ("null", "true", "false"))
+        # Dialects differ on where these end, so what follows may be data or a remark.
+        if text in ("#", "``") or (kind == "literal" and "\\'" in text):
+            shown.append(" <value>")
+            break
         if kind == "comment":
             continue
         # Quotes are often forgotten, so a bare word counts as a value where one is expected.
         is_value = previous in _BEFORE_VALUE or listing
-        if kind == "literal":
+        if kind == "literal" or (kind == "sign" and not text.isascii()):
             text = "<value>"
         elif kind == "quoted":
-            name = text.strip('"`')
+            name = text.strip('"`[]')
             certain = previous in (*_BEFORE_TABLE, ".") or following == "." or text[0] == "`"
             fits = is_identifier(name) if certain else is_plain(name) and name.lower() not in NAMES
             text = text if fits and not is_value else "<value>"
-        elif kind == "word" and not keyword:
+        elif kind in _BARE and not keyword:
             if text[0].isdigit():
                 text = "<n>"
             elif bare > 2:
@@ -69,6 +56,20 @@ def sql_template(statement: str) -> str:
                 and not re.fullmatch(r"\w{1,3}\.\w+|\w+\.\w*_\w+", text)
             ):
                 text = "<value>"
-        shown.append(" " + text if shown and token.start() > done else text)
-        previous, done = lower, token.end()
+        shown.append(" " + text if shown and start > done else text)
+        previous, done = lower, end
     return _LIST.sub(r"\1", "".join(shown))
+
+
+def _joined(tokens: list[Token]) -> list[Token]:
+    """`a.b`, `a-b` and `a@b` are each shown or masked whole."""
+    held: list[Token] = []
+    for token in tokens:
+        if len(held) > 1 and token.kind in _BARE and held[-1].text in ".@-":
+            first, sign = held[-2:]
+            if first.kind in _BARE and (first.end, sign.end) == (sign.start, token.start):
+                whole = first.text + sign.text + token.text
+                held[-2:] = [Token("name", whole, first.start, token.end)]
+                continue
+        held.append(token)
+    return held
