@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     )
     from forewarn._guard import Guard, SyncGuard
     from forewarn._monitor import Monitor, analyze_file, analyze_trace
-    from forewarn._review import Review
     from forewarn._run import Run, SyncRun
     from forewarn._testing import testing
     from forewarn_shared.drift.result import DriftResult
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from forewarn_shared.loops.signals import Signal
     from forewarn_shared.loops.step import ObservedStep
     from forewarn_shared.review import Decision, Reinforcement, Related, StepWarning
+    from forewarn_shared.run.review import Review
 
 __all__ = [
     "Decision",
@@ -63,7 +63,7 @@ _HOMES = (
     "forewarn._guard",
     "forewarn._decorator",
     "forewarn._errors",
-    "forewarn._review",
+    "forewarn_shared.run.review",
     "forewarn._run",
     "forewarn._testing",
     "forewarn_shared.drift.result",

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from forewarn._drift_topology import load_topology
 from forewarn._link import Link, redis_for
@@ -15,6 +15,7 @@ from forewarn._publisher import is_routine
 from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
 from forewarn._waiting import Wait
+from forewarn_shared.controls.document import NO_CONTROLS
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import encode_event
 from forewarn_shared.feed import Position
@@ -22,6 +23,9 @@ from forewarn_shared.loops.signals import Detector
 from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.requests import Kind
 from forewarn_shared.settings import Settings
+
+if TYPE_CHECKING:
+    from forewarn._lineage import Lineage
 
 T = TypeVar("T")
 
@@ -37,6 +41,11 @@ class Core:
         self._held: list[bytes] | None = None
         # The latest place in the feed that a change to facts was answered from.
         self.seen = Position(0, 0)
+        # The controls that replies have brought, and the link on which more are being asked for.
+        self.controls = NO_CONTROLS
+        self.asking: Link | None = None
+        # The runs that are in use here, so that a child that has only an id need not ask.
+        self.runs: weakref.WeakValueDictionary[str, Lineage] = weakref.WeakValueDictionary()
         self._start_afresh()
         _cores.add(self)
 

@@ -9,9 +9,9 @@ from forewarn._enforcement import Enforcement
 from forewarn._errors import GuardrailError
 from forewarn._guard import BaseGuard
 from forewarn._metrics import log
-from forewarn._review import Review
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
+from forewarn_shared.run.review import Review
 
 F = TypeVar("F", bound=Callable[..., Any])
 

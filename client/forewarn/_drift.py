@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from forewarn._core import Core
@@ -13,6 +12,7 @@ from forewarn_shared.drift.monitoring import Monitoring
 from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.events import new_id
+from forewarn_shared.run.state import News, drift_in, news_in
 
 if TYPE_CHECKING:
     from forewarn._steps import Steps
@@ -38,23 +38,18 @@ class Watch:
     def description(self) -> dict[str, Any]:
         return self._monitoring.published(self._core.outgoing.text)
 
-    def news(self, steps: "Steps") -> dict[str, Any]:
+    def news(self, steps: "Steps") -> News:
         """The `drift` and `nudge` of the next review. Each is given once."""
-        news: dict[str, Any] = {}
+        fresh = []
         with self._core.metrics.contained(), self._lock:
             for message in steps.heard("drift"):
                 # A process that joins late hears the whole channel, and old news is no use to it.
-                if message["agent"] != self.agent or message["at"] < self._since:
-                    continue
-                if message["event"] in self._delivered:
-                    continue
-                self._delivered.add(message["event"])
-                result = _result(message)
-                log.warning("intent_drift", agent=self.agent, **vars(result))
-                # A hijack is not pushed aside by the ordinary drift that follows it.
-                if not news or result.source_step is not None or news["drift"].source_step is None:
-                    news = {"drift": result, "nudge": message["nudge"]}
-        return news
+                is_ours = message["agent"] == self.agent and message["at"] >= self._since
+                if is_ours and message["event"] not in self._delivered:
+                    self._delivered.add(message["event"])
+                    log.warning("intent_drift", agent=self.agent, **vars(drift_in(message)))
+                    fresh.append(message)
+        return news_in(fresh)
 
     async def observe(
         self, wait: Wait, steps: "Steps", say: Callable[[str], None], timeout: float
@@ -82,7 +77,7 @@ class Watch:
             with self._lock:
                 for message in steps.heard("observed"):
                     if message["reply"] in self._awaited:
-                        self._awaited[message["reply"]] = _result(message)
+                        self._awaited[message["reply"]] = drift_in(message)
                 if (result := self._awaited.get(token)) is not None:
                     return result
             await asyncio.sleep(_POLL)
@@ -94,8 +89,3 @@ def watch_for(core: Core, agent: str | None) -> Watch | None:
     name = agent or "default"
     monitoring = core.topology.monitoring(name, core.settings)
     return Watch(core, name, monitoring, core.topology.goal_of(name)) if monitoring else None
-
-
-def _result(message: dict[str, Any]) -> DriftResult:
-    """Newer workers may send more than this client knows."""
-    return DriftResult(**{one.name: message["result"][one.name] for one in fields(DriftResult)})

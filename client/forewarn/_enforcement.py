@@ -9,9 +9,9 @@ from forewarn._errors import (
     LoopInterrupted,
 )
 from forewarn._metrics import Metrics
-from forewarn._review import Review
 from forewarn_shared.errors import SettingsError
 from forewarn_shared.policy import Objection
+from forewarn_shared.run.review import Review
 from forewarn_shared.settings import Policy, Settings
 
 RAISES = {
@@ -43,10 +43,8 @@ def adjusted(settings: Settings, enforcement: Enforcement) -> Settings:
     return settings.model_copy(update=changes) if changes else settings
 
 
-def count_review(
-    metrics: Metrics, review: Review, stop: Objection | None, settings: Settings
-) -> None:
-    if settings.policy == "record_only":
+def count_review(metrics: Metrics, review: Review, stop: Objection | None) -> None:
+    if review.policy == "record_only":
         metrics.count("reviews_skipped_total")
         return
     metrics.reviewed(len(review.warnings), review.confidence)

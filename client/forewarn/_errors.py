@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from forewarn._review import Review
 from forewarn_shared.errors import ForewarnError
 from forewarn_shared.prompt import objection_line
 from forewarn_shared.review import Decision
+from forewarn_shared.run.review import Review
 
 
 class GuardrailError(ForewarnError):
@@ -19,10 +19,7 @@ class GuardrailError(ForewarnError):
         return type(self), (self.review,)
 
     def _message(self) -> str:
-        # A rule that only warns is as sure as can be, but it is not what stopped the step.
-        warnings = self.review.warnings
-        top = max(warnings, key=lambda one: (one.rule_policy != "warn", one.confidence))
-        return objection_line(top)
+        return objection_line(self.review._telling.findings.warnings[0])
 
 
 class GuardrailTriggered(GuardrailError):

@@ -8,15 +8,16 @@ from typing import Any, Literal, Self, Unpack
 from forewarn._core import Core
 from forewarn._enforcement import Enforcement
 from forewarn._facts import Facts, SyncFacts
-from forewarn._loop_steps import checked_detectors
-from forewarn._review import Review
 from forewarn._run import BaseRun, Run, RunOptions, SyncRun, entered_runs
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
+from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.memory import SEVERITIES, Severity
 from forewarn_shared.privacy.outgoing import Outgoing, check_one_action, checked_name
+from forewarn_shared.run.review import Review
+from forewarn_shared.run.state import checked_detectors
 from forewarn_shared.settings import load_settings
 
 
@@ -95,6 +96,9 @@ class BaseGuard:
         **fields: Any,
     ) -> None:
         check_one_action(action, tool, args)
+        if any(isinstance(text, str) and len(text) > MAX_TEXT for text in (feedback, outcome)):
+            # Cut short, it might say the opposite.
+            raise InvalidInput(f"feedback and outcome may each have {MAX_TEXT:,} characters")
         core, steps = self._core, self._current_steps()
         call = core.outgoing.call(action, tool, args)
         core.metrics.count("records_total")

@@ -1,116 +1,146 @@
-"""Finds what memory says about a step: in the cache if it can, else from a search replica."""
+"""Finds what memory and the operator say: in the cache if it can, else from a search replica."""
 
+import asyncio
+import contextlib
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+import weakref
+from collections.abc import Callable
+from typing import Any
 
 from forewarn._core import Core
-from forewarn._steering import controls_of, heard_by
+from forewarn._fact_requests import renew_cited
+from forewarn._link import Link
+from forewarn._retry import OUTAGES
+from forewarn._testing import stand_in
 from forewarn._waiting import Wait
-from forewarn_shared.actions import Action, parse_call, parse_text
-from forewarn_shared.controls.document import Stance
-from forewarn_shared.controls.rules import with_rules
-from forewarn_shared.errors import Unavailable
+from forewarn_shared.actions import parse_text
+from forewarn_shared.controls.document import Controls, decode_controls
+from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.facts.lessons import called_up, with_lessons
-from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.recall import Found, recall
 from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
-from forewarn_shared.review import Findings, Status
-from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.run.state import Answer, Proposal, RunState, unchecked
 from forewarn_shared.warning import with_trust
 
+_ASK_EVERY = 2.0
 
-@dataclass(frozen=True)
-class Answer:
-    findings: Findings
-    status: Status
-    reason: str | None = None
-    # The parsed call, where the lookup needed it, so that it is parsed only once.
-    action: Action | None = None
+# Gives a run's latest steps, and the signatures of the calls whose fix it has applied.
+Past = Callable[[], tuple[list[PastStep], list[int]]]
 
 
-def unchecked(reason: str | None) -> Answer:
-    return Answer(Findings(), "unchecked", reason)
+def controls_of(core: Core) -> Controls:
+    """The latest that the guard knows of, however long it has been out of contact."""
+    cache = core.link.cache
+    replica = None if cache is None else cache.replica
+    return core.controls if replica is None else replica.controls
 
 
-def not_reviewed(stance: Stance) -> Answer:
-    return unchecked(stance.why_not_reviewed)
+async def await_controls(core: Core, wait: Wait, until: float) -> None:
+    """For a step that is not looked up, which rules bind all the same."""
+    if not await _has_cache(core, wait, until):
+        with contextlib.suppress(Unavailable):
+            _take(core, await core.ask(wait, "review", _for_controls(core), _left(until)))
+
+
+def keep_asking(core: Core) -> None:
+    """A guard with no replica hears of the controls only in replies, and may be getting none."""
+    link = core.link
+    if stand_in() is None and _has_no_replica(link) and core.asking is not link:
+        core.asking = link
+        link.submit(_ask_for_controls(weakref.ref(core), link))
 
 
 async def look_up(
     core: Core,
     wait: Wait,
-    call: SafeCall,
-    context: Mapping[str, str],
-    history: RunHistory,
-    recent: Iterable[PastStep],
-    fixes_applied: set[int],
-    subject: str | None = None,
-) -> Answer:
-    answer = await _remembered(core, wait, call, context, history, recent, fixes_applied, subject)
-    if call.tool is None or not (controls := controls_of(core)).rules:
-        return answer
-    hit = controls.hit_by(call.tool, call.args or {})
-    return (
-        replace(answer, findings=with_rules(answer.findings, hit, core.clock())) if hit else answer
-    )
-
-
-async def _remembered(
-    core: Core,
-    wait: Wait,
-    call: SafeCall,
-    context: Mapping[str, str],
-    history: RunHistory,
-    recent: Iterable[PastStep],
-    fixes_applied: set[int],
+    step: Proposal,
+    state: RunState,
+    past: Past,
     subject: str | None,
+    until: float,
 ) -> Answer:
-    settings, now = core.settings, core.clock()
-    deadline = time.monotonic() + settings.deadline
-    cache = core.link.cache
-    if call.tool is not None and cache is not None:
-        await wait(cache.tried, settings.deadline)
-        if cache.usable:
-            status, reason = cache.status()
-            if status == "unchecked" or (replica := cache.replica) is None:
-                return unchecked(reason)
-            action = parse_call(call.tool, call.args or {}, context)
-            fixed = action.signature in fixes_applied
-            findings = review_call(
-                action, history, replica, now=now, settings=settings, fix_applied=fixed
-            )
-            return Answer(findings, status, reason, action)
+    call, settings, now, cache = step.call, core.settings, core.clock(), core.link.cache
+    assert call is not None
+    if call.tool is not None and cache is not None and await _has_cache(core, wait, until):
+        status, reason = cache.status()
+        if status == "unchecked" or (replica := cache.replica) is None:
+            return unchecked(reason)
+        answer = Answer(state.recall(step, replica, settings, now), status, reason)
+    else:
+        history, fixes_applied = ([], []) if call.tool is None else past()
+        request = ReviewRequest(
+            **call.fields,
+            context=dict(step.context),
+            history=history,
+            subject=subject,
+            now=now,
+            fixes_applied=fixes_applied,
+            settings=settings.model_dump(include=set(REVIEW_SETTINGS)),
+            controls=core.controls.tag,
+        )
+        try:
+            reply = _take(core, await core.ask(wait, "review", request.model_dump(), _left(until)))
+            answer = Answer(reply.findings, reply.status, reply.reason)
+        except Unavailable as error:
+            keep_asking(core)
+            answer = _word_for_word(core, call.action, str(error), now)
+    renew_cited(core, answer.findings, now)
+    return answer
 
-    heard = heard_by(core)
-    request = ReviewRequest(
-        **call.fields,
-        context=dict(context),
-        history=[] if call.tool is None else list(recent),
-        subject=subject,
-        now=now,
-        fixes_applied=sorted(fixes_applied),
-        settings=settings.model_dump(include=set(REVIEW_SETTINGS)),
-        controls=heard.controls.tag,
-    )
-    try:
-        left = max(0.001, deadline - time.monotonic())
-        reply = ReviewReply(**await core.ask(wait, "review", request.model_dump(), left))
-        heard.take(reply.controls)
-        return Answer(reply.findings, reply.status, reply.reason)
-    except Unavailable as error:
-        problem = str(error)
 
-    # Without a search replica, prose can still be matched word for word.
-    if call.action is None or cache is None or (replica := cache.replica) is None:
+def _word_for_word(core: Core, prose: str | None, problem: str, now: float) -> Answer:
+    """All that can be matched without a search replica."""
+    settings, cache = core.settings, core.link.cache
+    if prose is None or cache is None or (replica := cache.replica) is None:
         return unchecked(problem)
     status, reason = cache.status()
     if status == "unchecked":
         return unchecked(reason)
-    memory = replica.memory(parse_text(call.action).signature)
-    findings = recall([] if memory is None else [Found(memory)], now=now, settings=settings)
-    stated = [(fact, 1.0) for fact in called_up(replica.facts.lessons(), call.action)]
+    memory = replica.memory(parse_text(prose).signature)
+    found = [] if memory is None else [Found(memory)]
+    findings = recall(found, now=now, settings=settings, text=prose)
+    stated = [(fact, 1.0) for fact in called_up(replica.facts.lessons(), prose)]
     findings = with_lessons(findings, stated, now=now, settings=settings)
     findings = with_trust(findings, replica, now)
     status = "degraded" if status == "checked" else status
     return Answer(findings, status, f"only exact wording was matched: {problem}")
+
+
+async def _has_cache(core: Core, wait: Wait, until: float) -> bool:
+    if (cache := core.link.cache) is None:
+        return False
+    if cache.replica is None:
+        # A large memory takes longer to load than a review may wait. Its rules take no time.
+        keep_asking(core)
+    await wait(cache.tried, _left(until))
+    return cache.usable
+
+
+def _has_no_replica(link: Link) -> bool:
+    return link.cache is None or link.cache.replica is None
+
+
+async def _ask_for_controls(guard: "weakref.ref[Core]", link: Link) -> None:
+    # Weakly, as the link closes when its guard is let go of.
+    while _has_no_replica(link) and (core := guard()) is not None:
+        with contextlib.suppress(ForewarnError, *OUTAGES):
+            _take(core, await link.ask("review", _for_controls(core), _ASK_EVERY))
+        del core
+        await asyncio.sleep(_ASK_EVERY)
+    if (core := guard()) is not None:
+        core.asking = None
+
+
+def _for_controls(core: Core) -> dict[str, Any]:
+    return ReviewRequest(now=0, controls=core.controls.tag).model_dump()
+
+
+def _take(core: Core, body: dict[str, Any]) -> ReviewReply:
+    reply = ReviewReply(**body)
+    if reply.controls is not None:
+        core.controls = decode_controls(reply.controls)
+    return reply
+
+
+def _left(until: float) -> float:
+    return max(0.001, until - time.monotonic())

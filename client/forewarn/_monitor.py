@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from forewarn._loop_steps import checked_detectors, observed
 from forewarn._metrics import log
 from forewarn._traces import RecordedRun, read_runs, runs_in
 from forewarn_shared.cleaning import as_text, cut
@@ -15,6 +14,8 @@ from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.watch import Watch
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.review import Decision
+from forewarn_shared.run.log import MARK_KEY, mark_of
+from forewarn_shared.run.state import Origin, checked_detectors, observed
 from forewarn_shared.settings import Settings, load_settings
 
 _KEPT_STEPS = 10_000
@@ -136,7 +137,7 @@ def _observe(
     except InvalidInput:
         # A call that is too large to publish can still be repeated.
         call = SafeCall(cut(as_text(tool), 200), {"input": _OUTGOING.text(args)})
-    step = observed(call, at, agent, caller)
+    step = observed(call, Origin(at, agent, caller), mark_of(call.withheld, MARK_KEY))
     entry = watch.begin(step)
     step.ok, step.tokens, step.cost = None if ok is None else bool(ok), tokens, cost
     step.output = _OUTGOING.text(output, withheld=call.withheld)

@@ -7,7 +7,6 @@ from typing import Any, Self, TypedDict, Unpack
 from forewarn._core import Core
 from forewarn._drift import watch_for
 from forewarn._enforcement import Enforcement
-from forewarn._review import Review
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
 from forewarn_shared.controls.hold_out import child_id, family_of
@@ -17,6 +16,8 @@ from forewarn_shared.events import new_id
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.review import Decision
+from forewarn_shared.run.lineage import Link
+from forewarn_shared.run.review import Review
 
 _LONGEST_SPEECH = 32_000
 _MOST_LABELS = 16
@@ -49,8 +50,17 @@ class BaseRun:
     ) -> None:
         agent, subject = _optional("agent", agent), _optional("subject", subject)
         parent_id = parent.run_id if isinstance(parent, BaseRun) else _optional("parent", parent)
-        family = parent._steps.steering.family if isinstance(parent, BaseRun) else None
+        family = parent._steps.family if isinstance(parent, BaseRun) else None
         family = family or (family_of(parent_id) if parent_id else None)
+        # The parent may be another guard's, and so not among this one's runs.
+        above = parent._steps.lineage.link if isinstance(parent, BaseRun) else Link()
+        subject = subject or above.subject
+        if subject is None and (entered := entered_runs.get()):
+            # A run that is opened inside another's block works for the same person.
+            outer = entered[-1]
+            subject = outer._steps.lineage.link.subject
+            if outer._core is core and outer._steps.lineage.in_doubt and outer.run_id != run_id:
+                parent_id = parent_id or outer.run_id
         if run_id is None:
             self.run_id: str = child_id(family, new_id()) if family else new_id()
         else:
@@ -61,26 +71,26 @@ class BaseRun:
             checked_name("a context label", name): core.outgoing.label(value)
             for name, value in (context or {}).items()
         }
-        self._core = core
+        self._core: Core = core
         watch = watch_for(core, agent)
         goal = goal or (watch.goal if watch else "")
         self._steps: Steps = Steps(
             core,
             self.run_id,
             agent,
-            subject,
-            labels,
+            link=Link(parent_id, subject, labels or above.context),
             joined=run_id is not None,
             watch=watch,
             family=family or family_of(self.run_id),
         )
+        lineage = core.runs[self.run_id] = self._steps.lineage
         core.publish(
             "run_started",
             lambda: self._steps.fields(
                 goal=core.outgoing.text(goal, _LONGEST_SPEECH),
                 agent=agent,
                 parent=parent_id,
-                context=labels,
+                context=lineage.link.context or {},
                 drift=watch and watch.description(),
             ),
         )
@@ -132,19 +142,19 @@ class BaseRun:
     @property
     def decision(self) -> Decision:
         """The loop verdict as it stands after the latest result."""
-        return self._steps.loops.decision
+        return self._steps.decision
 
     def resume(self) -> None:
         """Lifts a pause. A stop is for good."""
-        self._steps.loops.resume()
+        self._steps.resume()
 
     def report(self) -> LoopReport:
         """This run's steps, signals and decisions so far."""
-        return self._steps.loops.report(self.run_id)
+        return self._steps.report(self.run_id)
 
     def _say(self, kind: str, text: str, reply: str | None = None) -> None:
         if kind != "anchor":
-            self._steps.loops.said(kind)
+            self._steps.said(kind)
         outgoing = self._core.outgoing
         self._core.publish(
             kind, lambda: self._steps.fields(text=outgoing.text(text, _LONGEST_SPEECH), reply=reply)

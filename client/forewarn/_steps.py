@@ -1,88 +1,90 @@
-"""The steps of one run: reviewed, held open, then published with their result."""
+"""The client's edge of a run: it feeds the run's state, waits for lookups and publishes."""
 
 import itertools
 import math
 import threading
+import time
+import weakref
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from forewarn._channels import Inbox
 from forewarn._core import Core
 from forewarn._drift import Watch
 from forewarn._enforcement import RAISES, Enforcement, adjusted, count_review
-from forewarn._fact_requests import renew_cited
-from forewarn._lookup import Answer, look_up, not_reviewed, unchecked
-from forewarn._loops import Begun, Loops
-from forewarn._review import Review
-from forewarn._steering import Steering
+from forewarn._lineage import Lineage
+from forewarn._lookup import await_controls, controls_of, keep_asking, look_up
+from forewarn._loop_peers import Peers
 from forewarn._waiting import Wait
-from forewarn_shared.actions import Action, parse_call
-from forewarn_shared.controls.document import Stance
+from forewarn_shared.controls.document import NO_CONTROLS, Controls, Stance
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
-from forewarn_shared.offers import Offers
-from forewarn_shared.policy import judge, warned_fields
+from forewarn_shared.loops.report import LoopReport
+from forewarn_shared.loops.signals import Detector, Signal
+from forewarn_shared.loops.step import ObservedStep
+from forewarn_shared.policy import enforces_loops
 from forewarn_shared.privacy.outgoing import SafeCall, check_one_action, checked_name
 from forewarn_shared.requests import PastStep
-from forewarn_shared.review import moment
-from forewarn_shared.risk import RunHistory
+from forewarn_shared.results import read_result
+from forewarn_shared.review import Decision
+from forewarn_shared.run.lineage import Link
+from forewarn_shared.run.log import MARK_KEY, mark_of
+from forewarn_shared.run.review import Review
+from forewarn_shared.run.state import NO_NEWS, Answer, Origin, Proposal, RunState, unchecked
 from forewarn_shared.settings import Settings
 
-_MOST_OPEN = 1_000
-# How much of the run goes along when a search replica reviews a call.
+# How much of the run goes along when a search replica reviews a call, and into its report.
 _RECENT_STEPS = 50
-_UNKNOWN = Stance()
-
-
-@dataclass(frozen=True)
-class _Open:
-    call: SafeCall
-    action: Action | None = None
-    lessons: list[str] = field(default_factory=list)
-    begun: Begun | None = None
+_KEPT_STEPS = 1_000
 
 
 class Steps:
+    """No fault in here reaches the agent. Without a `run_id`, they are outside any run."""
+
     def __init__(
         self,
         core: Core,
         run_id: str | None = None,
         agent: str | None = None,
-        subject: str | None = None,
-        context: dict[str, str] | None = None,
         *,
+        link: Link | None = None,
         joined: bool = False,
         watch: Watch | None = None,
         family: str | None = None,
     ) -> None:
-        self.core = core
-        self._context = context or {}
+        self.core, self.run_id, self.watch, self.family = core, run_id, watch, family
         self.source = core.source(agent)
-        self._envelope = {"source": self.source, "run": run_id, "subject": subject}
+        self.lineage = Lineage(core, run_id, link or Link(), joined=joined)
+        # False for a replay or a question, which is no agent at work: no mode applies to it.
+        self.obeys = True
+        # Replay sets this, as a recorded step has a time and an agent of its own.
+        self.origin: Origin | None = None
+        self._agent, self._began = agent, core.clock()
+        self._names = (agent, self.source) if agent else (self.source,)
         self._index = itertools.count()
-        self._lock = threading.Lock()
-        self._open: dict[str, _Open] = {}
-        self._history = RunHistory()
+        self._lock = threading.RLock()
+        detectors = [_contained(core, detector) for detector in core.detectors]
+        self._state = RunState(core.settings, detectors, latches=True, keep=_KEPT_STEPS)
+        self._state.enforce(enforces_loops(core.settings))
         self._recent: deque[PastStep] = deque(maxlen=_RECENT_STEPS)
-        self._offers = Offers()
-        self._told: dict[str, str] = {}
-        self._inbox = None if run_id is None else Inbox(run_id)
-        self.steering = Steering(core, (agent, self.source) if agent else (self.source,), family)
-        self._experiment: str | None = None
-        self.loops = Loops(self, agent, self._context, joined=joined)
-        self.watch = watch
-        if watch is not None:
-            self._envelope["watched"] = watch.agent
-            if watch.speaks:
-                self.listen()
+        self._inbox = None if self.run_id is None else Inbox(self.run_id)
+        # The step at which the run was published as paused, while it is.
+        self._paused_at: str | None = None
+        # A run is listened to until its steps are freed, so the peers must not keep them alive.
+        self.peers = Peers(weakref.proxy(self), named=agent is not None, joined=joined)
+        if watch is not None and watch.speaks:
+            self.listen()
 
     @property
     def envelope(self) -> dict[str, Any]:
-        return dict(self._envelope)
+        return {"source": self.source, "run": self.run_id, "subject": self.lineage.link.subject}
 
     def fields(self, **fields: Any) -> dict[str, Any]:
-        return {**self._envelope, "index": next(self._index), **fields}
+        watched = self.watch and self.watch.agent
+        return {**self.envelope, "watched": watched, "index": next(self._index), **fields}
 
     def listen(self) -> None:
         """Starts to follow the run's channel, from its first message."""
@@ -100,6 +102,30 @@ class Steps:
         """The messages of this kind that have arrived since the last call."""
         return [] if self._inbox is None else self._inbox.take(kind)
 
+    @property
+    def decision(self) -> Decision:
+        with self._lock, self.core.metrics.contained():
+            self._hear()
+        return self._state.watch.decision
+
+    def report(self, run_id: str) -> LoopReport:
+        with self._lock:
+            return self._state.watch.report(run_id)
+
+    def said(self, kind: str) -> None:
+        with self._lock, self.core.metrics.contained():
+            self._hear()
+            self._state.said(kind)
+            if kind == "user":
+                self.peers.tell(None)
+
+    def resume(self) -> None:
+        with self._lock:
+            paused, self._paused_at = self._paused_at, None
+            self._state.resume()
+        if paused is not None:
+            self.core.publish("resumed", self.fields)
+
     async def review(
         self,
         wait: Wait,
@@ -110,119 +136,58 @@ class Steps:
         enforcement: Enforcement,
     ) -> Review:
         check_one_action(action, tool, args)
-        own = adjusted(self.core.settings, enforcement)
-        step_id = new_id() if step_id is None else checked_name("step_id", step_id)
-        call, answer, stance = await self._answer(wait, action, tool, args, own)
-        settings, findings, now = (
-            self.steering.steered(own, stance),
-            answer.findings,
-            self.core.clock(),
-        )
-        if stance.experiment not in (None, self._experiment):
-            self._enrol(stance)
-        await self.loops.peers.caught_up(wait, settings.deadline)
-        decision, begun = self.loops.before(step_id, call, settings, refusing=True)
-        verdict = judge(
-            findings,
-            answer.status,
-            decision,
-            settings,
-            acknowledged=enforcement.get("acknowledged", False),
-            caller=self._envelope["run"] or step_id,
-            now=now,
-        )
-        stop, hushed = verdict.objection, stance.mode in ("off", "shadow")
+        core, own = self.core, adjusted(self.core.settings, enforcement)
+        step = Proposal(new_id() if step_id is None else checked_name("step_id", step_id), None)
+        answer = await self._look_up(wait, step, action, tool, args, own)
+        await self.peers.caught_up(wait, own.deadline)
+        # Only now, as the controls may have come with the cache or with the reply.
+        controls, tool = self._controls(), tool if isinstance(tool, str) else None
+        stance = self._stance(controls, tool)
+        hits = [] if tool is None or not controls.rules else controls.hit_by(tool, args)
         # Taken in any case, or a change of mode would bring out news that is long stale.
-        news = self.watch.news(self) if self.watch else {}
-        review = Review(
-            step_id=step_id,
-            query=call.query if call else "",
-            timestamp=moment(now),
-            status=answer.status,
-            reason=answer.reason,
-            decision=decision,
-            policy=settings.policy,
-            trial=verdict.trial,
-            **vars(findings),
-            **({**news, "nudge": None} if hushed else news),
-        )
-        # A model whose step was stopped needs the reason, even if it has heard it before.
-        review._bind({} if stop else self._told, silent=hushed or settings.policy == "shadow")
-        count_review(self.core.metrics, review, stop, settings)
-        if warned := warned_fields(findings, verdict, settings):
-            self.core.publish("warned", lambda: self.fields(step=step_id, **warned))
+        news = self.watch.news(self) if self.watch else NO_NEWS
+        with self._lock:
+            self._begin(step, stance.applied(own))
+            review = self._state.review(
+                step,
+                answer,
+                hits,
+                stance,
+                own,
+                run=self.run_id,
+                family=self.family,
+                acknowledged=enforcement.get("acknowledged", False),
+                news=news,
+                now=core.clock(),
+            )
+            if (stop := review._telling.objection) or step.call is None:
+                self._state.open.pop(step.id, None)
+            self._publish_due()
+        count_review(core.metrics, review, stop)
         if stop is not None:
             raise RAISES[stop](review)
-        if call is not None:
-            with self._lock:
-                self._open[step_id] = _Open(call, answer.action, warned.get("lessons", []), begun)
-                if len(self._open) > _MOST_OPEN:
-                    del self._open[next(iter(self._open))]
         return review
-
-    def _enrol(self, stance: Stance) -> None:
-        self._experiment = stance.experiment
-        fields = {
-            "experiment": stance.experiment,
-            "arm": stance.arm,
-            "family": self.steering.family,
-        }
-        self.core.publish("enrolled", lambda: self.fields(**fields))
-
-    async def _answer(
-        self, wait: Wait, action: str | None, tool: str | None, args: object, settings: Settings
-    ) -> tuple[SafeCall | None, Answer, Stance]:
-        call, stance, steering = None, _UNKNOWN, self.steering
-        try:
-            stance = steering.stance(tool if isinstance(tool, str) else None)
-            call = self.core.outgoing.call(action, tool, args)
-            if steering.steered(settings, stance).policy == "record_only":
-                steering.skipped()
-                return call, not_reviewed(stance), stance
-            with self._lock:
-                recent, fixed = list(self._recent), self._offers.applied(self._history.last_change)
-            subject = self._envelope["subject"]
-            answer = await look_up(
-                self.core, wait, call, self._context, self._history, recent, fixed, subject
-            )
-            # The controls may have come only now, with the cache or with the reply.
-            if (stance := steering.stance(call.tool)).mode == "off":
-                return call, not_reviewed(stance), stance
-            renew_cited(self.core, answer.findings, self.core.clock())
-            if call.tool is not None and answer.findings.warnings:
-                parsed = answer.action or parse_call(call.tool, call.args or {}, self._context)
-                with self._lock:
-                    self._offers.note(
-                        parsed.signature, answer.findings.warnings, self._history.steps
-                    )
-            return call, answer, stance
-        except InvalidInput as error:
-            # The step comes from a model, so its size is not the program's mistake.
-            return call, unchecked(str(error)), stance
-        except Exception as error:
-            self.core.metrics.internal_error()
-            return call, unchecked(f"internal error: {type(error).__name__}"), stance
 
     def close(
         self, step: Review | str, ok: bool, output: object, tokens: object, cost: object
     ) -> None:
         def fields() -> dict[str, Any]:
-            step_id = step.step_id if isinstance(step, Review) else str(step)
             with self._lock:
-                opened = self._open.pop(step_id, None)
+                step_id = step.step_id if isinstance(step, Review) else str(step)
+                opened = self._state.open.pop(step_id, None)
             if opened is None:
                 raise InvalidInput("after_step was given a step that is not open in this run")
-            return self._result(step_id, opened, ok, output, tokens, cost)
+            return self._result(opened, ok, output, tokens, cost)
 
         self.core.publish("step", fields)
 
     def close_unjudged(self, review: Review, output: str, tokens: object, cost: object) -> None:
         """A result that is neither failure nor success teaches nothing, but it can repeat."""
         with self._lock:
-            opened = self._open.pop(review.step_id, None)
-        if opened and opened.begun:
-            text = self.core.outgoing.text(output, withheld=opened.call.withheld)
-            self.loops.after(opened.begun, None, text, _amount(tokens), _amount(cost))
+            step = self._state.open.pop(review.step_id, None)
+        if step and step.call:
+            text = self.core.outgoing.text(output, withheld=step.call.withheld)
+            self._end(step, None, text, _amount(tokens), _amount(cost))
 
     def add(
         self,
@@ -234,37 +199,104 @@ class Steps:
     ) -> None:
         """Publishes a step that was not reviewed. `result` is as for `close`."""
         check_one_action(action, tool, args)
-        name = new_id() if step_id is None else checked_name("step_id", step_id)
-        outgoing = self.core.outgoing
-        self.core.publish(
-            "step", lambda: self._result(name, _Open(outgoing.call(action, tool, args)), *result)
-        )
+        step = Proposal(new_id() if step_id is None else checked_name("step_id", step_id), None)
+
+        def fields() -> dict[str, Any]:
+            self._fill(step, self.core.outgoing.call(action, tool, args))
+            return self._result(step, *result)
+
+        self.core.publish("step", fields)
+
+    async def _look_up(
+        self,
+        wait: Wait,
+        step: Proposal,
+        action: str | None,
+        tool: str | None,
+        args: object,
+        own: Settings,
+    ) -> Answer:
+        core, until = self.core, time.monotonic() + own.deadline
+        try:
+            if self.lineage.open and self.obeys:
+                # A child's context is part of its calls, and a subject's facts bear on prose.
+                matters = tool is None or self.lineage.link.parent is not None
+                await self.lineage.learn(wait, own.deadline / 2 if matters else 0)
+            call = self._fill(step, core.outgoing.call(action, tool, args))
+            if self._stance(self._controls(), call.tool).applied(own).policy == "record_only":
+                if self.obeys:
+                    keep_asking(core)
+                return unchecked(None)
+            subject = self.lineage.link.subject
+            return await look_up(core, wait, step, self._state, self._past, subject, until)
+        except InvalidInput as error:
+            # The step comes from a model, so its size is not the program's mistake.
+            reason = str(error)
+        except Exception as error:
+            core.metrics.internal_error()
+            reason = f"internal error: {type(error).__name__}"
+        with core.metrics.contained():
+            await await_controls(core, wait, until)
+        return unchecked(reason)
+
+    def _past(self) -> tuple[list[PastStep], list[int]]:
+        with self._lock:
+            return list(self._recent), self._state.fixes_applied()
+
+    def _fill(self, step: Proposal, call: SafeCall) -> SafeCall:
+        step.call, step.context = call, self.lineage.link.context or {}
+        step.mark = mark_of(call.withheld, MARK_KEY)
+        return call
+
+    def _controls(self) -> Controls:
+        with self.core.metrics.contained():
+            return controls_of(self.core)
+        return NO_CONTROLS
+
+    def _stance(self, controls: Controls, tool: str | None) -> Stance:
+        return controls.stance(self._names, tool, self.family) if self.obeys else Stance()
+
+    def _begin(self, step: Proposal, settings: Settings, *, made: bool = False) -> None:
+        origin = self.origin or Origin(self.core.clock() - self._began, self._agent)
+        watching = settings.policy != "record_only"
+        with self.core.metrics.contained():
+            if watching:
+                self._state.enforce(enforces_loops(settings))
+                self._hear()
+            self._state.begin(step, origin if watching else None, made=made)
+
+    def _end(
+        self, step: Proposal, ok: bool | None, output: str, tokens: float | None, cost: float | None
+    ) -> None:
+        with self._lock, self.core.metrics.contained():
+            self._hear()
+            self._state.end(step, ok, output, tokens, cost)
+            if step.watched is not None:
+                self.peers.tell(step.watched[0])
+            self._publish_due()
 
     def _result(
-        self, step_id: str, step: _Open, ok: bool, output: object, tokens: object, cost: object
+        self, step: Proposal, ok: bool, output: object, tokens: object, cost: object
     ) -> dict[str, Any]:
         if ok is None:
             raise InvalidInput("ok must be True or False")
-        call, ok = step.call, bool(ok)
-        text = self.core.outgoing.text(output, withheld=call.withheld)
-        fixed: list[str] = []
-        if call.tool is not None:
-            args, at = call.args or {}, self.core.clock()
-            action = step.action or parse_call(call.tool, args, self._context)
-            with self._lock:
-                fixed = self._offers.close(action.signature, self._history.last_change)
-                self._history.add(action, ok=ok, output=text, at=at)
-                self._recent.append(PastStep(tool=call.tool, args=args, ok=ok, output=text, at=at))
-        spent = _amount(tokens)
-        if (begun := step.begun) is None:
-            settings = self.steering.steered(self.core.settings, self.steering.stance(call.tool))
-            begun = self.loops.before(step_id, call, settings, refusing=False)[1]
-        if begun is not None:
-            self.loops.after(begun, ok, text, spent, _amount(cost))
+        core, call, ok, spent = self.core, step.call, bool(ok), _amount(tokens)
+        assert call is not None
+        output = output if isinstance(output, str) else read_result(output).text
+        text, at = core.outgoing.text(output, withheld=call.withheld), core.clock()
+        with self._lock:
+            fixed = self._state.learn(step, ok, text, at)
+            if call.tool is not None:
+                past = PastStep(tool=call.tool, args=call.args or {}, ok=ok, output=text, at=at)
+                self._recent.append(past)
+            if step.watched is None:
+                stance = self._stance(self._controls(), call.tool)
+                self._begin(step, stance.applied(core.settings), made=True)
+            self._end(step, ok, text, spent, _amount(cost))
         return self.fields(
             **call.fields,
-            step=step_id,
-            context=self._context or None,
+            step=step.id,
+            context=step.context or None,
             ok=ok,
             output=text,
             tokens=None if spent is None else int(spent),
@@ -272,6 +304,37 @@ class Steps:
             lessons=step.lessons or None,
             fixed=fixed or None,
         )
+
+    def _hear(self) -> None:
+        if moves := self.peers.heard():
+            self._state.watch.hear(moves)
+        # The channel keeps old messages, so each names the pauses that it lifts.
+        if self._paused_at is not None:
+            for message in self.heard("resume"):
+                if self._paused_at in message.get("steps", ()):
+                    self._paused_at = None
+                    self._state.resume()
+
+    def _publish_due(self) -> None:
+        for kind, cause, fields in self._state.take_due():
+            if kind == "decision":
+                paused = fields["enforced"] and fields["action"] == "pause"
+                self._paused_at = cause if paused else None
+                if paused:
+                    with self.core.metrics.contained():
+                        self.listen()
+            self.core.publish(kind, partial(self.fields, **fields))
+
+
+def _contained(core: Core, detector: Detector) -> Detector:
+    def detect(step: ObservedStep, steps: Sequence[ObservedStep]) -> Signal | None:
+        with core.metrics.contained():
+            signal = detector(step, steps)
+            # Its message is published, and may hold anything.
+            return signal and replace(signal, message=core.outgoing.text(signal.message))
+        return None
+
+    return detect
 
 
 def _amount(value: Any) -> float | None:

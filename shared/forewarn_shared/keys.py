@@ -98,12 +98,12 @@ class Keys:
         """How every key starts that holds the state of this run for its reviews."""
         return self._key(f"held:{run_id}:")
 
-    def held(self, run_id: str, source: str) -> str:
+    def run_log(self, run_id: str, source: str) -> str:
         """By source too, so that knowing a run's id does not open its steps to another."""
         return self.held_prefix(run_id) + to_hex(digest(source))
 
-    def held_step(self, run_id: str, source: str, step_id: str) -> str:
-        return f"{self.held(run_id, source)}.{to_hex(digest(step_id))}"
+    def step_note(self, run_id: str, source: str, step_id: str) -> str:
+        return f"{self.run_log(run_id, source)}.{to_hex(digest(step_id))}"
 
     def request(self, request_id: str) -> str:
         return self._key(f"request:{request_id}")

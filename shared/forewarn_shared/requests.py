@@ -79,6 +79,8 @@ class ReviewRequest(BaseModel):
     settings: dict[str, Any] = {}
     # The tag of the controls that the client holds. With no action and no tool, it asks only that.
     controls: int | None = None
+    # Also asks for the counts and the weights behind a call's risk.
+    explain: bool = False
 
 
 class ReviewReply(BaseModel):
@@ -87,6 +89,7 @@ class ReviewReply(BaseModel):
     reason: str | None = None
     # The namespace's controls, encoded, if they are not those that the request named.
     controls: str | None = None
+    explained: dict[str, Any] | None = None
 
 
 REVIEW_SETTINGS = frozenset(

@@ -182,7 +182,7 @@ async def test_with_no_server_the_answer_is_unchecked_and_nothing_raises(connect
 
 
 async def test_an_internal_fault_gives_an_unchecked_review(connect, monkeypatch, swallowed_errors):
-    monkeypatch.setattr("forewarn._lookup.review_call", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("forewarn_shared.run.state.review_call", lambda *_, **__: 1 / 0)
     guard = connect()
     review = await done(guard.before_step(**CLONE))
     assert (review.status, review.reason) == ("unchecked", "internal error: ZeroDivisionError")

@@ -169,7 +169,7 @@ async def test_it_cannot_touch_another_namespace(server, raw, neighbour):
     _, keys = neighbour
     stored = list(server.admin.scan_iter(keys.everything))
     assert keys.feed.encode() in stored
-    fleeting = [keys.request("a"), keys.reply("a"), keys.run("a"), keys.held("a", "b")]
+    fleeting = [keys.request("a"), keys.reply("a"), keys.run("a"), keys.run_log("a", "b")]
     for key in [*stored, *fleeting, keys.counters, "forewarn:@workers", "forewarn:@jobs"]:
         assert allowed(raw, attempts(key)) == set(), key
     broad = [("KEYS", "*"), ("SCAN", 0), ("RANDOMKEY",), ("EVAL", "return 1", 0), ("INFO",)]

@@ -139,12 +139,12 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
     from forewarn_workers.drift.scoring import Scoring
     from forewarn_workers.embedders import load_embedder
     from forewarn_workers.facts.search import FactSearch
-    from forewarn_workers.held.reviewing import RunReviewer
     from forewarn_workers.meaning import Matcher
     from forewarn_workers.search.embedding import Embedding
     from forewarn_workers.search.following import Indexes
     from forewarn_workers.search.linking import Linking
     from forewarn_workers.search.reviewing import Reviewer
+    from forewarn_workers.search.runs import RunReviewer
 
     settings = services.settings
     embedder = load_embedder(settings)
@@ -172,7 +172,7 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
                 raise
         facts = FactSearch(services, indexes, matcher)
         reviewer = Reviewer(indexes, embedder, settings, facts)
-        for_run = RunReviewer(services.redis, indexes, reviewer.on_review)
+        for_run = RunReviewer(services, indexes, reviewer.on_review)
         questions = {
             "review": reviewer.on_review,
             "run_review": counting_reviews(services.redis, for_run.on_review),

@@ -15,13 +15,13 @@ from forewarn._errors import (
 )
 from forewarn._guard import BaseGuard
 from forewarn._metrics import log
-from forewarn._review import Review
 from forewarn._run import BaseRun, entered_runs
 from forewarn._waiting import Wait
 from forewarn_shared.cleaning import as_text
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.privacy.outgoing import checked_name
+from forewarn_shared.run.review import Review
 
 _BLOCKED = "Forewarn blocked this call, and it did not run. Go another way."
 _HELD = "Forewarn held this call back, and it did not run. To go ahead anyway, make it again."
@@ -77,7 +77,6 @@ class Invocation:
                 agent=options.get("agent") or (name or "")[:MAX_NAME] or None,
                 parent=outer,
                 context=options.get("context"),
-                subject=outer._steps._envelope["subject"] if outer else None,
             )
             unheard = turns[1:][-_LATEST_TURNS:]
         for turn in unheard:

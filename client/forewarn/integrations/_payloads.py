@@ -36,12 +36,13 @@ async def review_action(
     else:
         raise InvalidInput(f'"{key}" must hold an action in prose, or a "tool" with its "args"')
     # Planners branch on these, and under shadow no plan may change.
-    warnings, good = ([], []) if review._is_silent else (review.warnings, review.reinforcements)
+    told = review._telling.findings
+    warnings, good = told.warnings, told.reinforcements
     return {
         "review": review,
         "prompt": review.as_prompt(),
         "warnings_count": len(warnings),
-        "confidence": review.confidence if warnings else 0.0,
+        "confidence": max((one.confidence for one in warnings), default=0.0),
         "top_warning": next(iter(warnings), None),
         "reinforcements_count": len(good),
         "top_reinforcement": next(iter(good), None),

@@ -4,13 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from forewarn import SyncGuard
-from forewarn._lookup import look_up
 from forewarn._waiting import block, finish
-from forewarn_shared.errors import Unavailable
-from forewarn_shared.requests import Kind
-from forewarn_shared.risk import RunHistory
-from forewarn_shared.risk.explanation import explain
+from forewarn_shared.requests import REVIEW_SETTINGS, Kind
 from forewarn_shared.settings import Settings
+from forewarn_workers.search.questions import answer_in, question_about
 
 _FIRST_ANSWER = 5.0
 
@@ -33,15 +30,8 @@ def explanation(
     context: dict[str, str],
 ) -> dict[str, Any]:
     """A review that leaves no trace: it is not counted as a warning given."""
-    ask(settings, "ping")
-    patient = {"cache": True, "deadline": 60, "connect_timeout": 60}
-    with SyncGuard(**{**dict(settings), **patient}) as guard:
-        core = guard._core
-        call = core.outgoing.call(action, tool, args)
-        answer = finish(look_up(core, block, call, context, RunHistory(), [], set()))
-        replica = core.link.cache.replica if core.link.cache else None
-    if answer.status == "unchecked":
-        raise Unavailable(answer.reason or "the step could not be reviewed")
-    reasons = explain(answer.action, replica) if answer.action and replica is not None else {}
-    verdict = {"status": answer.status, "reason": answer.reason, **asdict(answer.findings)}
-    return verdict | {"counts": [], "weighed": {}} | reasons
+    chosen = {"settings": settings.model_dump(include=set(REVIEW_SETTINGS)), "explain": True}
+    reply = ask(settings, "review", question_about(action, tool, args, context) | chosen)
+    findings, status, reason = answer_in(reply, tool, args)
+    verdict = {"status": status, "reason": reason, **asdict(findings)}
+    return verdict | (reply.get("explained") or {"counts": [], "weighed": {}})

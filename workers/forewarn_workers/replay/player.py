@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from forewarn import Decision, Review, SyncGuard
-from forewarn._loops import Origin
 from forewarn._traces import RecordedRun
 from forewarn._waiting import block, finish
 from forewarn_shared.cleaning import cut
@@ -16,6 +15,7 @@ from forewarn_shared.errors import Unavailable
 from forewarn_shared.events import MAX_NAME, new_id
 from forewarn_shared.loops.policy import strength
 from forewarn_shared.requests import SCRATCH_PREFIX
+from forewarn_shared.run.state import Origin
 from forewarn_shared.settings import Settings
 from forewarn_workers.replay.clock import VirtualClock
 from forewarn_workers.replay.drift import drift_of
@@ -105,9 +105,9 @@ def _play_run(
     # Held back, or a verdict would depend on how much of its own run had reached the cache.
     with guard._core.holding():
         run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=recorded.context)
-        run._steps.loops.peers.leave()
+        run._steps.peers.leave()
         # A namespace's modes and hold-out are for its agents; a replay only watches.
-        run._steps.steering.obeys = False
+        run._steps.obeys = False
         for index, step in enumerate(recorded.steps):
             clock.next_step()
             if step.kind == "user":
@@ -116,7 +116,7 @@ def _play_run(
                 run.reasoning(step.text)
             else:
                 # The pace is the recorded one, or unknown: the virtual clock says nothing of it.
-                run._steps.loops.origin = Origin(step.at, step.agent or agent, step.caller)
+                run._steps.origin = Origin(step.at, step.agent or agent, step.caller)
                 review = reviews[index] = run.before_step(tool=step.tool, args=step.args)
                 if step.ok is not None:
                     run.after_step(

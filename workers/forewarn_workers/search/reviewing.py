@@ -6,13 +6,15 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from forewarn_shared.actions import parse_call, parse_text
+from forewarn_shared.actions import parse_text
 from forewarn_shared.facts.lessons import with_lessons
 from forewarn_shared.memory import Memory
+from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.recall import Found, recall
-from forewarn_shared.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
+from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_shared.review import Findings
-from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.risk.explanation import explain
+from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
 from forewarn_shared.warning import with_incident, with_trust
 from forewarn_workers.embedders import Embedder
@@ -55,6 +57,8 @@ class Reviewer:
             findings = with_lessons(findings, stated, now=request.now, settings=settings)
             findings = with_trust(findings, index.replica, request.now)
         reply = ReviewReply(findings=findings, status="checked", controls=controls)
+        if request.explain and (action := _proposal(request, request.context).action):
+            reply.explained = explain(action, index.replica)
         if request.tool is None and (overdue := index.overdue() + lacking):
             reply.status = "degraded"
             reply.reason = f"{overdue} remembered actions still need vectors for this model"
@@ -87,12 +91,13 @@ class Reviewer:
 
 
 def _review_call(request: ReviewRequest, index: SearchIndex, settings: Settings) -> Findings:
-    history = RunHistory()
-    for step in request.history:
-        past = parse_call(step.tool, step.args, request.context)
-        history.add(past, ok=step.ok, output=step.output, at=step.at)
-    action = parse_call(request.tool or "", request.args, request.context)
-    fixed = action.signature in request.fixes_applied
-    return review_call(
-        action, history, index.replica, now=request.now, settings=settings, fix_applied=fixed
-    )
+    """The client keeps the run's state, and has sent its latest steps."""
+    state = RunState(settings)
+    for past in request.history:
+        state.learn(_proposal(past, request.context), past.ok, past.output, past.at)
+    step = _proposal(request, request.context)
+    return state.recall(step, index.replica, settings, request.now, request.fixes_applied)
+
+
+def _proposal(call: PastStep | ReviewRequest, context: dict[str, str]) -> Proposal:
+    return Proposal("", SafeCall(call.tool, call.args), context)

@@ -6,8 +6,8 @@ import time
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.event_schema import Decided, Event, decode_event, load_event
 from forewarn_shared.events import encode_event
-from forewarn_shared.held.log import appending
 from forewarn_shared.keys import Keys
+from forewarn_shared.run.log import appending
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.store import audit, events, run_control
 from forewarn_workers.store.database import Transaction
@@ -50,7 +50,7 @@ async def resume_run(lease: Lease, run: str, actor: str) -> None:
         data = encode_event("resumed", source=pause.source, run=run, subject=pause.subject, **place)
         await events.insert(tx, name, [decode_event(data)])
         # Before the commit: if Redis is away, the run still shows as paused and can be resumed.
-        if await services.redis.exists(keys.held(run, pause.source)):
+        if await services.redis.exists(keys.run_log(run, pause.source)):
             for command in appending(keys, run, pause.source, data):
                 await services.redis.execute_command(*command)  # type: ignore[no-untyped-call]
     # Every pause so far, as several processes of one source may each be held by their own.

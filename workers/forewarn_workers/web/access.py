@@ -72,6 +72,12 @@ async def operator(request: Request) -> Caller:
     return caller
 
 
+async def _token(request: Request) -> bytes:
+    """The one secret that every web worker has of a caller, and that no store holds."""
+    return request.headers["authorization"].encode()
+
+
+MarkKey = Annotated[bytes, Depends(_token)]
 AnyCaller = Annotated[Caller, Depends(_caller)]
 Operator = Annotated[Caller, Depends(operator)]
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from forewarn._drift import watch_for
 from forewarn_shared.events import encode_event, new_id
-from forewarn_shared.privacy.outgoing import Outgoing
+from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
+from forewarn_shared.results import read_result
+from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_workers.web import shapes
 from forewarn_workers.web.caller import Caller
 
@@ -18,6 +20,8 @@ _LONGEST_SPEECH = 32_000
 class Encoded:
     run: str | None
     data: bytes
+    # For the run's log alone; see `mark_of`.
+    mark: int = 0
 
 
 def labels(context: dict[str, str]) -> dict[str, str]:
@@ -25,12 +29,21 @@ def labels(context: dict[str, str]) -> dict[str, str]:
 
 
 def encode(
-    caller: Caller, event: shapes.Event, index: int, reviewed: dict[str, Any] | None = None
+    caller: Caller,
+    event: shapes.Event,
+    index: int,
+    reviewed: dict[str, Any] | None = None,
+    mark_key: bytes = MARK_KEY,
 ) -> Encoded:
     """`index` is its place in the request, and `reviewed` what its review had warned of."""
     run = event.run_id and caller.run(event.run_id)
     # By source: only the event that starts a run names its agent.
     watch = watch_for(caller.core, caller.key.source) if run else None
+    call = (
+        OUTGOING.call(event.action, event.tool, event.args)
+        if isinstance(event, shapes.Action)
+        else SafeCall()
+    )
     data = encode_event(
         event.kind,
         id=new_id() if event.id is None else caller.own_id("event", event.id),
@@ -41,13 +54,13 @@ def encode(
         subject=event.subject,
         watched=watch and watch.agent,
         drift=watch.description() if watch and isinstance(event, shapes.RunStarted) else None,
-        **_content(caller, event),
+        **_content(caller, event, call),
         **(reviewed or {}),
     )
-    return Encoded(run, data)
+    return Encoded(run, data, mark_of(call.withheld, mark_key))
 
 
-def _content(caller: Caller, event: shapes.Event) -> dict[str, Any]:
+def _content(caller: Caller, event: shapes.Event, call: SafeCall) -> dict[str, Any]:
     match event:
         case shapes.RunStarted():
             return {
@@ -60,12 +73,12 @@ def _content(caller: Caller, event: shapes.Event) -> dict[str, Any]:
             return {"text": OUTGOING.text(event.text, _LONGEST_SPEECH)}
         case shapes.RunFinished():
             return {"success": event.success}
-    call = OUTGOING.call(event.action, event.tool, event.args)
     fields = {**call.fields, "context": labels(event.context) or None, "ok": event.ok}
     if isinstance(event, shapes.Step):
+        output = event.output if isinstance(event.output, str) else read_result(event.output).text
         return fields | {
             "step": event.step_id or new_id(),
-            "output": OUTGOING.text(event.output, withheld=call.withheld),
+            "output": OUTGOING.text(output, withheld=call.withheld),
             "tokens": event.tokens,
             "cost": event.cost,
         }

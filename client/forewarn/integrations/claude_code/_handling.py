@@ -1,6 +1,7 @@
-"""Answers one hook event within the deadline, and fails open."""
+"""Answers one hook event within the deadline, and fails open unless a known rule says not to."""
 
 import threading
+import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
@@ -9,6 +10,7 @@ from redis.exceptions import RedisError
 from forewarn.integrations.claude_code import _answers
 from forewarn.integrations.claude_code._answers import Answer
 from forewarn.integrations.claude_code._input import HookInput
+from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
 from forewarn.integrations.claude_code._session import Session
 from forewarn_shared.errors import ForewarnError, SettingsError, Unavailable
@@ -22,10 +24,13 @@ def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
     before_tool = hook.event == "PreToolUse"
     if hook.event not in TOOL_EVENTS + SESSION_EVENTS:
         return {}, None
+    known = Known(options)
     try:
-        return _within(options.deadline, lambda: _answer(options, hook)), None
+        return _within(options.deadline, lambda: _answer(options, hook, known)), None
     except Exception as error:
         problem = _describe(error)
+        if before_tool and (answer := _by_rules(options, hook, known, problem)):
+            return answer, problem
         if before_tool and options.needs_review:
             return _answers.for_unchecked(problem), problem
         # An outage is reported once a session. A wrong setting will not pass by itself.
@@ -33,12 +38,12 @@ def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
         return (_answers.for_user(problem) if tell else {}), problem
 
 
-def _answer(options: Options, hook: HookInput) -> Answer:
-    session = Session(options, hook)
+def _answer(options: Options, hook: HookInput, known: Known) -> Answer:
+    session = Session(options, hook, known)
     if hook.event == "PreToolUse":
         # Under `record_only` it is asked all the same, as an operator's mode may say otherwise.
         if not options.reviews and not session.is_served():
-            return {}
+            return _by_rules(options, hook, known, "no worker is serving this namespace")
         return _answers.for_review(session.review())
     if hook.event == "SessionStart":
         session.ping()
@@ -47,6 +52,25 @@ def _answer(options: Options, hook: HookInput) -> Answer:
     else:
         session.step_ended()
     return {}
+
+
+def _by_rules(options: Options, hook: HookInput, known: Known, problem: str) -> Answer:
+    """The rules that were last heard of bind a call that the workers did not review."""
+    tool, controls = str(hook.fields.get("tool_name")), known.controls
+    if not controls or not (hits := controls.hit_by(tool, hook.fields.get("tool_input"))):
+        return {}
+    # Slow to import, and so only for a call that hits a rule.
+    from forewarn_shared.run.remote import review_by_rules
+    from forewarn_shared.settings import Settings, load_settings
+
+    try:
+        own = load_settings(None, {}, **options.for_run)
+    except SettingsError:
+        own = Settings()
+    names = [str(hook.fields.get("agent_type") or options.source), options.source]
+    stance = controls.stance(names, tool, None)
+    reply = review_by_rules(hits, stance, own, problem, acknowledged=False, now=time.time())
+    return _answers.for_review(reply.model_dump(mode="json"))
 
 
 def _within(seconds: float, job: Callable[[], Answer]) -> Answer:

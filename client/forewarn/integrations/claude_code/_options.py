@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forewarn_shared.held.log import is_run_setting
+from forewarn_shared.run.log import is_run_setting
 
 _PREFIX = "FOREWARN_"
 _NAMESPACE = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"

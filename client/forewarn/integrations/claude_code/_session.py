@@ -10,13 +10,14 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from forewarn.integrations.claude_code._input import HookInput
+from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
-from forewarn_shared.errors import SettingsError, Unavailable
+from forewarn_shared.errors import InvalidInput, SettingsError, Unavailable
 from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
-from forewarn_shared.held.log import Command, appending
 from forewarn_shared.keys import NAMESPACES, Keys, doorbell
-from forewarn_shared.privacy.outgoing import Outgoing
+from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
+from forewarn_shared.run.log import Command, appending, mark_of
 from forewarn_shared.urls import redis_tls_options
 
 _OUTGOING = Outgoing(None, {})
@@ -27,13 +28,17 @@ _RETURN_SHARE = 0.1
 
 
 class Session:
-    def __init__(self, options: Options, hook: HookInput) -> None:
+    def __init__(self, options: Options, hook: HookInput, known: Known) -> None:
         self._options, self._hook, self._keys = options, hook, Keys(options.namespace)
+        self._known = known
         self._until = time.monotonic() + options.deadline * (1 - _RETURN_SHARE)
         self._redis = _connect(options)
 
     def ping(self) -> None:
+        """Also fetches the rules, so that they bind the session's first call whatever happens."""
         self._ask("fold", "ping", {})
+        reply = self._ask("search", "review", {"now": 0, "controls": self._known.tag})
+        self._known.take(reply["controls"])
 
     def is_served(self) -> bool:
         return bool(self._redis.exists(self._keys.head))
@@ -43,13 +48,23 @@ class Session:
         self._send(self._opening(text) or self._publishing("user", text=text))
 
     def review(self) -> dict[str, Any]:
-        hook, options = self._hook, self._options
-        call = _OUTGOING.call(None, hook.tool, hook.fields.get("tool_input"))
+        hook, options, known = self._hook, self._options, self._known
+        args = hook.fields.get("tool_input")
         body = {"run": hook.run, "source": options.source, "step": hook.step, "now": time.time()}
+        body |= {"tool": hook.tool, "settings": options.for_run}
+        try:
+            call = _OUTGOING.call(None, hook.tool, args)
+            body |= {**call.fields, "mark": self._mark(call)}
+        except InvalidInput as error:
+            body["unreadable"] = str(error)
         self._send(self._opening())
-        return self._ask(
-            "search", "run_review", {**body, **call.fields, "settings": options.for_run}
-        )
+        while True:  # Again only if the rules have changed, and never beyond the deadline.
+            hits = controls.hit_by(hook.tool, args) if (controls := known.controls) else []
+            body |= {"controls": known.tag, "hits": {rule.name: doubt for rule, doubt in hits}}
+            reply = self._ask("search", "run_review", body)
+            known.take(reply["controls"])
+            if not reply.get("again"):
+                return reply
 
     def step_ended(self) -> None:
         hook = self._hook
@@ -58,16 +73,20 @@ class Session:
         call = _OUTGOING.call(None, hook.tool, hook.fields.get("tool_input"))
         ok, output = result[0], _OUTGOING.text(result[1], withheld=call.withheld)
         [warned] = self._send(
-            [("GET", self._keys.held_step(hook.run, self._options.source, hook.step))]
+            [("GET", self._keys.step_note(hook.run, self._options.source, hook.step))]
         )
         fields = {**call.fields, **json.loads(warned or "{}")}
-        step = self._publishing("step", step=hook.step, ok=ok, output=output, **fields)
+        mark = self._mark(call)
+        step = self._publishing("step", mark, step=hook.step, ok=ok, output=output, **fields)
         self._send(self._opening() + step)
+
+    def _mark(self, call: SafeCall) -> int:
+        return mark_of(call.withheld, self._known.key) if call.withheld else 0
 
     def _opening(self, goal: str = "") -> list[Command]:
         """Starts the run, unless it has a log already."""
         hook, source = self._hook, self._options.source
-        if self._redis.exists(self._keys.held(hook.run, source)):
+        if self._redis.exists(self._keys.run_log(hook.run, source)):
             return []
         fields = {"agent": self._agent, "parent": hook.parent, "drift": self._monitoring()}
         return self._publishing("run_started", goal=goal, **fields)
@@ -88,14 +107,14 @@ class Session:
         monitoring = topology.monitoring(self._agent, settings) if topology else None
         return monitoring.published(_OUTGOING.text) if monitoring else None
 
-    def _publishing(self, kind: str, **fields: Any) -> list[Command]:
+    def _publishing(self, kind: str, mark: int = 0, /, **fields: Any) -> list[Command]:
         keys, run, source = self._keys, self._hook.run, self._options.source
         fields["watched"] = self._agent if self._options.drift else None
         event = encode_event(kind, at=time.time(), source=source, run=run, **fields)
         return [
             ("SADD", NAMESPACES, keys.namespace),
             ("XADD", keys.events, "*", EVENT_FIELD, event),
-            *appending(keys, run, source, event),
+            *appending(keys, run, source, event, mark=mark),
         ]
 
     def _ask(self, role: str, kind: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from forewarn._errors import GuardrailError
 from forewarn._guard import Guard
-from forewarn._review import Review
 from forewarn._steps import Steps
 from forewarn._waiting import suspend
+from forewarn_shared.run.review import Review
 
 _SETTLE = 10.0
 
@@ -42,7 +42,7 @@ class LessonTools:
         """
         # A question is not a step, so there is nothing for a policy or a mode to stop or to hide.
         steps = Steps(self._guard._core)
-        steps.steering.obeys = False
+        steps.obeys = False
         try:
             review = await steps.review(suspend, context, None, None, None, {"policy": "warn"})
         except GuardrailError as error:

@@ -1,7 +1,7 @@
 """Tools that review a step and report how it went."""
 
 from collections import OrderedDict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from forewarn._errors import GuardrailError
@@ -10,6 +10,7 @@ from forewarn._run import Run
 from forewarn.integrations.mcp._lessons import findings_of
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.privacy.outgoing import check_one_action
+from forewarn_shared.review import Decision
 
 _MOST_RUNS = 256
 _MOST_OPEN = 1_000
@@ -50,9 +51,13 @@ class StepTools:
             if len(self._open) > _MOST_OPEN:
                 self._open.popitem(last=False)
         answer = {"run_id": run.run_id, "step_id": review.step_id, "proceed": stopped is None}
-        if review._is_silent:
-            return answer
-        advice = {"notes": review.as_prompt(), "decision": asdict(review.decision)}
+        notes, told = review.as_prompt(), review._telling.findings
+        if review._telling.hushed:
+            if not told.warnings:
+                return answer
+            # A run that is held out still hears of rules and firm lessons, and of nothing else.
+            review = replace(review, **vars(told), decision=Decision())
+        advice = {"notes": notes, "decision": asdict(review.decision)}
         return {**answer, "stopped": stopped, **advice, **findings_of(review)}
 
     async def report_step(self, step_id: str, ok: bool, output: str = "") -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_workers.web import shapes
-from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router
+from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, MarkKey, keyed_router
 from forewarn_workers.web.caller import Caller
 from forewarn_workers.web.encoding import Encoded, encode
 from forewarn_workers.web.errors import refusals
@@ -33,14 +33,15 @@ class Receipt(BaseModel):
 
 
 @router.post("", status_code=202, responses=BODY_REFUSALS | refusals(403))
-async def publish_events(batch: Batch, caller: AnyCaller) -> Receipt:
+async def publish_events(batch: Batch, caller: AnyCaller, mark_key: MarkKey) -> Receipt:
     """Takes all of the events, in order, or none. They are in Redis before the answer is sent."""
     for event in batch.events:
         # Such a lesson blocks after one sighting, and never fades.
         if isinstance(event, shapes.Recorded) and event.severity in ("high", "critical"):
             caller.require_operator(f"severity {event.severity}")
     reviewed = await _reviews_of(caller, batch.events)
-    await publish(caller, await asyncio.to_thread(_encoded, caller, batch.events, reviewed))
+    encoded = await asyncio.to_thread(_encoded, caller, batch.events, reviewed, mark_key)
+    await publish(caller, encoded)
     settled = False
     if batch.settle:
         # The events are accepted by now, and an error would tell the caller to send them again.
@@ -53,7 +54,7 @@ async def publish_events(batch: Batch, caller: AnyCaller) -> Receipt:
 async def _reviews_of(caller: Caller, events: list[shapes.Event]) -> dict[int, dict[str, Any]]:
     """What each step was warned of is the server's word, since it moves a lesson's standing."""
     notes = {
-        index: caller.keys.held_step(caller.run(event.run_id), caller.key.source, event.step_id)
+        index: caller.keys.step_note(caller.run(event.run_id), caller.key.source, event.step_id)
         for index, event in enumerate(events)
         if isinstance(event, shapes.Step) and event.run_id and event.step_id
     }
@@ -62,12 +63,12 @@ async def _reviews_of(caller: Caller, events: list[shapes.Event]) -> dict[int, d
 
 
 def _encoded(
-    caller: Caller, events: list[shapes.Event], reviewed: dict[int, dict[str, Any]]
+    caller: Caller, events: list[shapes.Event], reviewed: dict[int, dict[str, Any]], mark_key: bytes
 ) -> list[Encoded]:
     encoded = []
     for index, event in enumerate(events):
         try:
-            encoded.append(encode(caller, event, index, reviewed.get(index)))
+            encoded.append(encode(caller, event, index, reviewed.get(index), mark_key))
         except InvalidInput as error:
             raise InvalidInput(f"events.{index}: {error}") from None
     return encoded

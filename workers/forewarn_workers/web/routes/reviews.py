@@ -6,14 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from forewarn_shared.controls.document import Controls, decode_controls
+from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import new_id
-from forewarn_shared.held.log import is_run_setting
-from forewarn_shared.policy import objection
-from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
+from forewarn_shared.review import Decision, Reinforcement, Related, Status, StepWarning
+from forewarn_shared.run.log import is_run_setting, mark_of
+from forewarn_shared.run.remote import review_by_rules
 from forewarn_shared.settings import Policy, Settings, Share
+from forewarn_workers.store import controls as stored_controls
 from forewarn_workers.web import shapes
-from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router
+from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, MarkKey, keyed_router
 from forewarn_workers.web.caller import Caller
 from forewarn_workers.web.encoding import OUTGOING, labels
 
@@ -56,40 +59,78 @@ class Review(BaseModel):
 
 
 @router.post("", responses=BODY_REFUSALS)
-async def review_step(proposal: Proposal, caller: AnyCaller) -> Review:
+async def review_step(proposal: Proposal, caller: AnyCaller, mark_key: MarkKey) -> Review:
     """Reviews a tool call, or an action in prose, against the memory and the run so far."""
     settings = caller.services.settings
     settings = settings.model_copy(update=proposal.model_dump(include=_CHOICES, exclude_none=True))
     ids = {"run_id": proposal.run_id or new_id(), "step_id": proposal.step_id or new_id()}
+    request = {
+        **await asyncio.to_thread(_cleaned, proposal, mark_key),
+        "run": caller.run(ids["run_id"]),
+        "step": ids["step_id"],
+        "source": caller.key.source,
+        "subject": proposal.subject,
+        "acknowledged": proposal.acknowledged,
+        "now": time.time(),
+        "settings": settings.model_dump(mode="json", include=_RUN_SETTINGS),
+    }
     try:
-        request = {
-            **await asyncio.to_thread(_cleaned, proposal),
-            "run": caller.run(ids["run_id"]),
-            "step": ids["step_id"],
-            "source": caller.key.source,
-            "subject": proposal.subject,
-            "acknowledged": proposal.acknowledged,
-            "now": time.time(),
-            "settings": settings.model_dump(mode="json", include=_RUN_SETTINGS),
-        }
-        reply = await caller.ask("run_review", request, settings.http_timeout)
+        reply = await _ask(caller, proposal, request, settings.http_timeout)
     except InvalidInput as error:
-        return _unchecked(caller, ids, str(error), settings)
+        reply = await _by_rules(caller, proposal, str(error), settings)
     except Unavailable:
-        return _unchecked(caller, ids, "no search worker gave an answer in time", settings)
+        reason = "no search worker gave an answer in time"
+        reply = await _by_rules(caller, proposal, reason, settings)
     return Review.model_validate({**ids, **reply, **reply["findings"]})
 
 
-def _cleaned(proposal: Proposal) -> dict[str, Any]:
-    call = OUTGOING.call(proposal.action, proposal.tool, proposal.args)
-    return {**call.fields, "context": labels(proposal.context)}
+def _cleaned(proposal: Proposal, mark_key: bytes) -> dict[str, Any]:
+    try:
+        call = OUTGOING.call(proposal.action, proposal.tool, proposal.args)
+    except InvalidInput as error:
+        named = {"action": ""} if proposal.tool is None else {"tool": proposal.tool}
+        return {**named, "unreadable": str(error)}
+    mark = mark_of(call.withheld, mark_key)
+    return {**call.fields, "context": labels(proposal.context), "mark": mark}
 
 
-def _unchecked(caller: Caller, ids: dict[str, str], reason: str, settings: Settings) -> Review:
-    """As in the client, a step that could not be reviewed is no error of the agent's."""
+async def _hits(controls: Controls, proposal: Proposal) -> list[Hit]:
+    """Rules are judged here, since only here is the call whole."""
+    if proposal.tool is None or not controls.rules_for(proposal.tool):
+        return []
+    return await asyncio.to_thread(controls.hit_by, proposal.tool, proposal.args)
+
+
+async def _ask(
+    caller: Caller, proposal: Proposal, request: dict[str, Any], timeout: float
+) -> dict[str, Any]:
+    until = time.monotonic() + timeout
+    while True:  # Again only if the rules have changed, and never beyond the time-out.
+        controls = caller.core.controls
+        hits = {rule.name: doubt for rule, doubt in await _hits(controls, proposal)}
+        judged = {**request, "controls": controls.tag, "hits": hits}
+        reply = await caller.ask("run_review", judged, max(0.001, until - time.monotonic()))
+        if reply["controls"] is not None:
+            caller.core.controls = decode_controls(reply["controls"])
+        if not reply.get("again"):
+            return reply
+
+
+async def _by_rules(
+    caller: Caller, proposal: Proposal, reason: str, settings: Settings
+) -> dict[str, Any]:
+    """As in the client, a step that could not be reviewed is no error, and rules still bind it."""
     # Workers count the reviews that they answer, and nobody answered this one.
     caller.core.metrics.reviewed(0, 0.0)
     caller.core.metrics.count("reviews_unchecked_total")
-    stop = objection(Findings(), "unchecked", settings, acknowledged=False)
-    verdict = {"status": "unchecked", "reason": reason, "objection": stop, "prompt": ""}
-    return Review.model_validate({**ids, **verdict, "policy": settings.policy})
+    async with caller.services.database.statements() as tx:
+        controls = await stored_controls.load(tx, caller.key.namespace)
+    reply = review_by_rules(
+        await _hits(controls, proposal),
+        controls.stance([caller.key.source], proposal.tool, None),
+        settings,
+        reason,
+        acknowledged=proposal.acknowledged,
+        now=time.time(),
+    )
+    return reply.model_dump()

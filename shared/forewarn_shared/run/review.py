@@ -2,16 +2,33 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from forewarn_shared.drift.result import DriftResult
+from forewarn_shared.hashing import digest
 from forewarn_shared.loops.advice import advice
+from forewarn_shared.policy import Objection
 from forewarn_shared.prompt import compose
 from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
 from forewarn_shared.settings import Policy
 
 
+class Telling(NamedTuple):
+    """What a review's model may hear of it."""
+
+    findings: Findings
+    # Shared by a run's reviews: the step at which each line was given, by the hash of its key.
+    # Only hashes, since the text may be erased at any time.
+    lines: dict[int, str]
+    objection: Objection | None = None
+    # In shadow or held out: there is no advice on loops either.
+    hushed: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Review:
+    """What the guard says about a step before it runs."""
+
     step_id: str
     query: str
     timestamp: datetime
@@ -31,18 +48,11 @@ class Review:
     # The step would have been blocked, and is let through to see whether it works again.
     trial: bool = False
 
-    def __post_init__(self) -> None:
-        self._bind({}, silent=False)
-
-    def _bind(self, told: dict[str, str], *, silent: bool) -> None:
-        """`told` is shared by a run's reviews, and maps each note to the step that gave it."""
-        # Not fields, so that `dataclasses.asdict` gives the review and nothing else.
-        vars(self).update(_told=told, _silent=silent)
-
     @property
-    def _is_silent(self) -> bool:
-        """The model is to hear nothing of it."""
-        return bool(vars(self)["_silent"])
+    def _telling(self) -> Telling:
+        # Not a field, so that `dataclasses.asdict` gives the review and nothing else.
+        bound: Telling | None = vars(self).get("telling")
+        return bound or Telling(Findings(self.risk, self.warnings, self.reinforcements), {})
 
     @property
     def confidence(self) -> float:
@@ -55,18 +65,22 @@ class Review:
         return [[one.trigger, one.feedback, one.outcome] for one in self.warnings]
 
     def as_prompt(self, max_chars: int | None = None) -> str:
-        """A few lines for the model, or "" when there is nothing that its run was not told."""
-        if self._is_silent:
-            return ""
-        told: dict[str, str] = vars(self)["_told"]
-        findings = Findings(self.risk, self.warnings, self.reinforcements)
+        """A few lines for the model, or "" when there is nothing that its run was not told.
+
+        Args:
+            max_chars: The most that the lines may take. Without it they take about 1,200, and
+                more where a person's words need it. The reason for a stop is always given.
+        """
+        findings, lines, objection, hushed = self._telling
         text, keys = compose(
             findings,
-            advice(self.decision),
+            () if hushed else advice(self.decision),
             nudge=self.nudge,
             trial=self.trial,
-            heard=lambda key: told.get(key, self.step_id) != self.step_id,
+            stopped=objection is not None,
+            heard=lambda key: lines.get(digest(key), self.step_id) != self.step_id,
             budget=max_chars,
         )
-        told.update(dict.fromkeys(keys, self.step_id))
+        if objection is None:
+            lines.update(dict.fromkeys(map(digest, keys), self.step_id))
         return text

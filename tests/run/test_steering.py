@@ -14,8 +14,8 @@ from forewarn.integrations.mcp._server import build_server
 from forewarn_shared.controls.hold_out import held_out
 from forewarn_shared.controls.rules import rule_from
 from forewarn_shared.events import encode_event, new_id
-from forewarn_shared.held.log import LOG_LENGTH, appending
 from forewarn_shared.keys import Keys
+from forewarn_shared.run.log import LOG_LENGTH, appending
 from forewarn_workers.steering.hold_out import set_hold_out
 from forewarn_workers.steering.modes import set_mode
 from forewarn_workers.steering.pauses import resume_run
@@ -71,7 +71,7 @@ async def test_a_paused_session_is_resumed(steer, hook):
     assert [step("6"), step("7")] == [None, None]
 
 
-async def test_a_held_run_takes_its_ancestors_arm_and_keeps_it(
+async def test_a_remote_run_takes_its_ancestors_arm_and_keeps_it(
     guard, services, namespace, steer, stored
 ):
     await teach(guard, runs=3)
@@ -95,7 +95,7 @@ async def test_a_held_run_takes_its_ancestors_arm_and_keeps_it(
     for _ in range(2):
         for _ in range(LOG_LENGTH - 5):
             await log(grandchild, "reasoning", text="hm")
-        await services.redis.delete(keys.held(child, "coder"))
+        await services.redis.delete(keys.run_log(child, "coder"))
         assert await policy(grandchild) == "shadow"
     enrolled = [(one["run"], one["arm"]) for one in await stored("enrolled")]
     assert enrolled == [(grandchild, "held_out"), (stranger, "guarded")]

@@ -1,3 +1,5 @@
+"""A run whose state is on the server, driven through its log."""
+
 import asyncio
 import time
 
@@ -7,15 +9,15 @@ from redis.asyncio import Redis
 from forewarn._requests import ask
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
-from forewarn_shared.held.log import appending
 from forewarn_shared.keys import Keys
-from forewarn_workers.held.reviewing import RunReviewer
+from forewarn_shared.run.log import appending
 from forewarn_workers.search.following import Indexes
+from forewarn_workers.search.runs import RunReviewer
 from forewarn_workers.services import connect
 from support import CLONE, NO_GIT, step, teach
 
 
-class Held:
+class Remote:
     """Writes only to the run's log, so nothing here can be learned from the fleet's memory."""
 
     def __init__(self, redis, namespace):
@@ -44,73 +46,73 @@ class Held:
 
 
 @pytest.fixture
-async def held(stack, namespace):
+async def remote(stack, namespace):
     async with Redis.from_url(stack.settings.url) as redis:
-        yield Held(redis, namespace)
+        yield Remote(redis, namespace)
 
 
-async def test_a_step_is_seen_before_any_worker_has_stored_it(held):
-    await held.log(b"not an event")
-    await held.fail()
-    assert "in this run" in (await held.review())["prompt"]
+async def test_a_step_is_seen_before_any_worker_has_stored_it(remote):
+    await remote.log(b"not an event")
+    await remote.fail()
+    assert "in this run" in (await remote.review())["prompt"]
 
 
-async def test_prose_is_reviewed_too(held, guard):
+async def test_prose_is_reviewed_too(remote, guard):
     guard.record("restart the mail server", "mail was lost")
     assert await guard.settle()
-    reply = await held.review(tool=None, action="restart the mail server")
+    reply = await remote.review(tool=None, action="restart the mail server")
     assert "mail was lost" in reply["prompt"]
 
 
-async def test_another_source_cannot_read_the_run(held):
-    await held.fail()
-    assert (await held.review(source="other"))["findings"]["warnings"] == []
+async def test_another_source_cannot_read_the_run(remote):
+    await remote.fail()
+    assert (await remote.review(source="other"))["findings"]["warnings"] == []
 
 
-async def test_an_erased_log_is_forgotten_by_the_worker_too(held):
-    await held.fail()
-    assert (await held.review())["findings"]["warnings"]
-    await held.redis.delete(held.keys.held("r", "coder"))
-    assert (await held.review())["findings"]["warnings"] == []
+async def test_an_erased_log_is_forgotten_by_the_worker_too(remote):
+    await remote.fail()
+    assert (await remote.review())["findings"]["warnings"]
+    await remote.redis.delete(remote.keys.run_log("r", "coder"))
+    assert (await remote.review())["findings"]["warnings"] == []
 
 
-async def test_calls_made_together_are_told_once(held, guard):
+async def test_calls_made_together_are_told_once(remote, guard):
     await teach(guard, runs=3)
-    replies = await asyncio.gather(held.review(), held.review())
+    replies = await asyncio.gather(remote.review(), remote.review())
     assert sum("command not found" in reply["prompt"] for reply in replies) == 1
 
 
-async def test_asking_again_about_a_step_gives_the_same_answer(held, guard):
+async def test_asking_again_about_a_step_gives_the_same_answer(remote, guard):
     await teach(guard, runs=3)
-    first, *again = [await held.review(step="one") for _ in range(5)]
+    first, *again = [await remote.review(step="one") for _ in range(5)]
     assert first["prompt"]
     assert {(one["prompt"], one["decision"]["action"]) for one in again} == {
         (first["prompt"], "continue")
     }
 
 
-async def test_an_event_that_was_sent_twice_counts_once(held):
+async def test_an_event_that_was_sent_twice_counts_once(remote):
     event = step(CLONE["args"]["command"], run="r")
     for _ in range(8):
-        await held.log(event)
-    assert (await held.review())["decision"]["action"] == "continue"
+        await remote.log(event)
+    assert (await remote.review())["decision"]["action"] == "continue"
 
 
-async def test_a_worker_new_to_the_run_reaches_the_same_decision(held, namespace, stack):
-    await held.fail(8)
+async def test_a_worker_new_to_the_run_reaches_the_same_decision(remote, namespace, stack):
+    await remote.fail(8)
     settings = {"on_loop": "raise"}
-    known = await held.review(settings=settings)
+    known = await remote.review(settings=settings)
     async with connect(stack.settings) as services:
-        newcomer = RunReviewer(services.redis, Indexes(services, "unused"), review_prose=None)
-        fresh = await newcomer.on_review(namespace, held.body(settings=settings))
+        newcomer = RunReviewer(services, Indexes(services, "unused"), review_prose=None)
+        fresh = await newcomer.on_review(namespace, remote.body(settings=settings))
     assert (fresh["objection"], fresh["decision"]) == ("loop", known["decision"])
 
 
 @pytest.mark.parametrize("policy", ["shadow", "warn"])
-async def test_a_loop_stops_nothing_unless_asked_to(held, policy):
-    await held.fail(8)
+async def test_a_loop_stops_nothing_unless_asked_to(remote, policy):
+    await remote.fail(8)
     on_loop = "raise" if policy == "shadow" else "warn"
-    reply = await held.review(settings={"policy": policy, "on_loop": on_loop})
+    reply = await remote.review(settings={"policy": policy, "on_loop": on_loop})
     assert reply["decision"]["action"] == "stop"
     assert (reply["objection"], bool(reply["prompt"])) == (None, policy == "warn")
 
@@ -123,6 +125,6 @@ async def test_a_loop_stops_nothing_unless_asked_to(held, policy):
         ({"action": "both"}, "either a tool or an action"),
     ],
 )
-async def test_a_bad_request_is_refused_with_the_reason(held, fields, message):
+async def test_a_bad_request_is_refused_with_the_reason(remote, fields, message):
     with pytest.raises(InvalidInput, match=message):
-        await held.review(**fields)
+        await remote.review(**fields)

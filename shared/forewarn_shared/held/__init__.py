@@ -1,1 +1,0 @@
-"""Runs whose state is held on the server, for agents that keep none between two steps."""

@@ -1,0 +1,305 @@
+"""All that one run knows, and the reviews that follow from it. Every way in goes through here.
+
+A step is proposed (`begin`), looked up (`recall`), judged (`review`) and ended (`end`). The client
+keeps a state in memory, and a search worker rebuilds one from the run's log; neither decides
+anything itself. Nothing here waits, reads a clock or takes a lock.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from forewarn_shared.actions import Action, parse_call
+from forewarn_shared.controls.document import Stance
+from forewarn_shared.controls.rules import Hit, with_rules
+from forewarn_shared.drift.result import DriftResult
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.loops.announcing import Announcer
+from forewarn_shared.loops.policy import CONTINUE, interrupts
+from forewarn_shared.loops.report import Entry
+from forewarn_shared.loops.settings import LoopSettings
+from forewarn_shared.loops.signals import Detector
+from forewarn_shared.loops.step import ObservedStep
+from forewarn_shared.loops.watch import Watch
+from forewarn_shared.policy import judge, warned_fields
+from forewarn_shared.privacy.outgoing import SafeCall
+from forewarn_shared.replica import Replica
+from forewarn_shared.review import Findings, Status, moment
+from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.run.review import Review, Telling
+from forewarn_shared.settings import Settings
+
+_MOST_OPEN = 1_000
+_MOST_OFFERS = 64
+_DRIFT_FIELDS = tuple(DriftResult.__annotations__)
+
+
+class Origin(NamedTuple):
+    """When a step was made, in seconds since its run began, and by whom."""
+
+    at: float | None = None
+    agent: str | None = None
+    caller: str | None = None
+
+
+@dataclass(eq=False)
+class Proposal:
+    """A step, from its review until its result."""
+
+    id: str
+    # None for one that is too large to publish. Rules still judge it.
+    call: SafeCall | None
+    context: Mapping[str, str] = field(default_factory=dict)
+    # Tells apart calls that differ only in a secret; see `log.mark_of`.
+    mark: int = 0
+    # The lessons that its review warned of.
+    lessons: list[str] = field(default_factory=list)
+    watched: tuple[ObservedStep, Entry] | None = None
+    _action: Action | None = None
+
+    @property
+    def action(self) -> Action | None:
+        """That of a tool call, parsed only once and only when it is needed."""
+        if self._action is None and self.call and self.call.tool is not None:
+            self._action = parse_call(self.call.tool, self.call.args or {}, self.context)
+        return self._action
+
+
+class Answer(NamedTuple):
+    """What memory says about a step."""
+
+    findings: Findings
+    status: Status = "checked"
+    reason: str | None = None
+
+
+def unchecked(reason: str | None) -> Answer:
+    return Answer(Findings(), "unchecked", reason)
+
+
+class News(NamedTuple):
+    """What the drift stage has found since the last review."""
+
+    drift: DriftResult | None = None
+    nudge: str | None = None
+
+
+NO_NEWS = News()
+
+
+class Due(NamedTuple):
+    """An event that the edge is to publish."""
+
+    kind: str
+    # The step, or the experiment, that it is on account of.
+    cause: str
+    fields: dict[str, Any]
+
+
+def observed(call: SafeCall, origin: Origin, mark: int) -> ObservedStep:
+    tool, args = (call.tool, call.args or {}) if call.tool else ("action", {"text": call.action})
+    return ObservedStep(tool, args, **origin._asdict(), withheld=mark)
+
+
+def checked_detectors(detectors: Iterable[Detector]) -> tuple[Detector, ...]:
+    given = tuple(detectors)
+    if not all(map(callable, given)):
+        raise InvalidInput("a detector is a function of a step and the steps up to it")
+    return given
+
+
+class RunState:
+    def __init__(
+        self,
+        settings: LoopSettings,
+        detectors: Sequence[Detector] = (),
+        *,
+        latches: bool = False,
+        keep: int = 1,
+    ) -> None:
+        """With `latches`, a user's turn lifts no pause or stop. `keep` steps stay in the report."""
+        self.history = RunHistory()
+        self.watch = Watch(settings, detectors, keep=keep)
+        self.open: dict[str, Proposal] = {}
+        self.due: list[Due] = []
+        self.told: dict[int, str] = {}
+        # The experiment that the run has been enrolled in.
+        self.experiment: str | None = None
+        # Whether a loop interrupts the run, as of its latest step.
+        self.enforcing = False
+        self._latches = latches
+        self._announcer = Announcer(self.watch, settings.loop_pause_at)
+        # By a call's signature: the run's step count when fixes were offered, and their lessons.
+        self._offers: dict[int, tuple[int, list[str]]] = {}
+
+    def said(self, kind: str) -> None:
+        if kind == "user":
+            self.watch.user()
+            self._announcer.catch_up()
+        else:
+            self.watch.said(kind)
+
+    def resume(self) -> None:
+        self.watch.resume()
+        self._announcer.catch_up()
+
+    def enforce(self, enforcing: bool) -> None:
+        self.enforcing, self.watch.latch = enforcing, enforcing and self._latches
+
+    def begin(self, step: Proposal, origin: Origin | None, *, made: bool = False) -> None:
+        """Takes a call that is about to run, or was `made` unreviewed.
+
+        Without an `origin` it is not watched for loops. A step that is proposed again counts once.
+        """
+        known = self.open.pop(step.id, None)
+        if known and (known.call, known.mark) == (step.call, step.mark):
+            step.watched = known.watched
+        self.open[step.id] = step
+        if len(self.open) > _MOST_OPEN:
+            del self.open[next(iter(self.open))]
+        if origin is None or step.watched:
+            return
+        # A call that is refused was never made, and spends no budget.
+        refused = self.enforcing and not made and interrupts(self.watch.decision)
+        if step.call is not None and not refused:
+            seen = observed(step.call, origin, step.mark)
+            step.watched = seen, self.watch.begin(seen)
+        self._announce(step)
+
+    def recall(
+        self,
+        step: Proposal,
+        replica: Replica,
+        settings: Settings,
+        now: float,
+        fixes_applied: Collection[int] = (),
+    ) -> Findings:
+        """What the fleet's memory, and this run's own, say about a tool call."""
+        if (action := step.action) is None:
+            return Findings()
+        fixed = action.signature in fixes_applied or bool(self.fixed(action.signature))
+        return review_call(
+            action, self.history, replica, now=now, settings=settings, fix_applied=fixed
+        )
+
+    def review(
+        self,
+        step: Proposal,
+        answer: Answer,
+        hits: Iterable[Hit],
+        stance: Stance,
+        own: Settings,
+        *,
+        run: str | None,
+        family: str | None,
+        acknowledged: bool,
+        news: News,
+        now: float,
+    ) -> Review:
+        """Judges a step. `hits` are the rules' on the whole call, `own` the caller's settings."""
+        settings, decision = stance.applied(own), self.watch.decision
+        if settings.policy == "record_only":
+            answer, hits, decision = unchecked(stance.why_not_reviewed), (), CONTINUE
+        findings = with_rules(answer.findings, hits, now)
+        verdict = judge(
+            findings,
+            answer.status,
+            decision,
+            own,
+            stance,
+            acknowledged=acknowledged,
+            caller=run or step.id,
+            now=now,
+        )
+        if stance.experiment is not None and stance.experiment != self.experiment:
+            self.experiment = stance.experiment
+            fields = {"experiment": stance.experiment, "arm": stance.arm, "family": family}
+            self.due.append(Due("enrolled", stance.experiment, fields))
+        if warned := warned_fields(findings, verdict, settings):
+            step.lessons = warned["lessons"]
+            self.due.append(Due("warned", step.id, {"step": step.id, **warned}))
+        # A fix that rewrites the call is applied by making another call, not by coming back.
+        fixes = [w.lesson_id for w in findings.warnings if w.fix_kind in ("prepare", "written")]
+        if fixes and step.action:
+            self.offer(step.action.signature, fixes)
+        hushed = settings.policy in ("shadow", "record_only")
+        review = Review(
+            step_id=step.id,
+            query=step.call.query if step.call else "",
+            timestamp=moment(now),
+            status=answer.status,
+            reason=answer.reason,
+            decision=decision,
+            nudge=None if hushed else news.nudge,
+            drift=news.drift,
+            policy=settings.policy,
+            trial=verdict.trial,
+            **vars(findings),
+        )
+        vars(review)["telling"] = Telling(verdict.told, self.told, verdict.objection, hushed)
+        return review
+
+    def learn(self, step: Proposal, ok: bool, output: str, at: float) -> list[str]:
+        """Adds a result to the run's evidence. Gives the lessons whose fix came before the step."""
+        if (action := step.action) is None:
+            return []
+        fixed = self.fixed(action.signature)
+        self._offers.pop(action.signature, None)
+        self.history.add(action, ok=ok, output=output, at=at)
+        return fixed
+
+    def end(
+        self, step: Proposal, ok: bool | None, output: str, tokens: float | None, cost: float | None
+    ) -> None:
+        """Shows a result to the loop rules. `ok` is None if it neither failed nor worked."""
+        self.open.pop(step.id, None)
+        if step.watched is not None:
+            seen, entry = step.watched
+            seen.ok, seen.output, seen.tokens, seen.cost = ok, output, int(tokens or 0), cost
+            self.watch.end(seen, entry)
+            self._announce(step)
+
+    def offer(self, signature: int, lessons: list[str]) -> None:
+        self._offers.setdefault(signature, (self.history.steps, lessons))
+        if len(self._offers) > _MOST_OFFERS:
+            del self._offers[next(iter(self._offers))]
+
+    def offered(self, signature: int) -> list[str]:
+        return self._offers.get(signature, (0, []))[1]
+
+    def fixed(self, signature: int) -> list[str]:
+        """A fix counts as applied once the run has put the call off and changed something."""
+        at, lessons = self._offers.get(signature, (0, []))
+        return lessons if self.history.last_change > at else []
+
+    def fixes_applied(self) -> list[int]:
+        """The signatures of all the calls for which that is so."""
+        return sorted(filter(self.fixed, self._offers))
+
+    def take_due(self) -> list[Due]:
+        due, self.due = self.due, []
+        return due
+
+    def _announce(self, step: Proposal) -> None:
+        seen, entry = step.watched or (None, None)
+        for kind, fields in self._announcer.due(seen, entry, enforcing=self.enforcing):
+            if kind == "decision":
+                fields["step"] = step.id
+            elif step.call is not None:
+                fields |= {**step.call.fields, "context": dict(step.context) or None}
+            self.due.append(Due(kind, step.id, fields))
+
+
+def drift_in(message: Mapping[str, Any]) -> DriftResult:
+    """Newer workers may send more than this release knows."""
+    return DriftResult(**{name: message["result"][name] for name in _DRIFT_FIELDS})
+
+
+def news_in(messages: Iterable[Mapping[str, Any]]) -> News:
+    """The latest of the drift stage's messages, unless it would push a hijack aside."""
+    news = NO_NEWS
+    for message in messages:
+        result = drift_in(message)
+        if news.drift is None or news.drift.source_step is None or result.source_step is not None:
+            news = News(result, message["nudge"])
+    return news

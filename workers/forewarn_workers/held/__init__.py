@@ -1,1 +1,0 @@
-"""Reviews for runs whose state is on the server. Any search worker can take any of them."""

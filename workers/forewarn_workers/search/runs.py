@@ -1,0 +1,282 @@
+"""Answers `run_review`: loads a remote run from its log, and stores what its review changed."""
+
+import asyncio
+import contextlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+from redis.asyncio import Redis
+
+from forewarn_shared.controls.hold_out import family_of
+from forewarn_shared.errors import InvalidInput, SettingsError
+from forewarn_shared.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event
+from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.keys import NAMESPACES, Keys
+from forewarn_shared.loops.settings import LoopSettings
+from forewarn_shared.policy import enforces_loops
+from forewarn_shared.replica import Replica
+from forewarn_shared.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
+from forewarn_shared.review import Findings
+from forewarn_shared.run.lineage import inherited
+from forewarn_shared.run.log import LOG_LIFE, NOTE_FIELD, Command, appending, is_run_setting
+from forewarn_shared.run.remote import (
+    Asked,
+    Identity,
+    RemoteRun,
+    RunReviewReply,
+    RunReviewRequest,
+    Told,
+    due_id,
+    review_by_rules,
+)
+from forewarn_shared.run.state import NO_NEWS, Answer, News, Proposal, drift_in, news_in, unchecked
+from forewarn_shared.settings import Settings, load_settings
+from forewarn_workers.answering import Handler
+from forewarn_workers.search.following import Indexes
+from forewarn_workers.services import Services, is_outage
+from forewarn_workers.store import lineage
+
+_MOST_ANCESTORS = 8
+_MOST_KEPT = 256
+# Seconds. It also bounds how long an erased run stays in a worker's memory.
+_KEPT_FOR = 300
+# Reviews go on while Postgres is away.
+_POSTGRES_PATIENCE = 0.1
+
+
+@dataclass
+class _Follower:
+    """Hold `lock` while using it: calls that an agent makes together are reviewed in turn."""
+
+    redis: Redis
+    log: str
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    run: RemoteRun | None = None
+    expiry: asyncio.TimerHandle | None = None
+
+    async def current(self, settings: LoopSettings, first: list[Command]) -> RemoteRun:
+        """Sends the commands `first`, and then reads only what is new in the log."""
+        # Put back only when whole, so that a fault half way leaves nothing behind.
+        run, self.run = self.run, None
+        last = run.position if run and run.settings == settings else None
+        *_, entries = await _send(self.redis, [*first, ("XRANGE", self.log, last or "-", "+")])
+        if run and last and entries and entries[0][0] == last:
+            del entries[0]
+        else:
+            # Without the entry that we stopped at, the log has expired, moved on or been erased.
+            run, entries = (
+                RemoteRun(settings),
+                await self.redis.xrange(self.log) if last else entries,
+            )
+        if entries:
+            await asyncio.to_thread(run.apply, entries)
+        self.run = run
+        return run
+
+
+class RunReviewer:
+    def __init__(self, services: Services, indexes: Indexes, review_prose: Handler) -> None:
+        """`review_prose` answers the plain `review` request."""
+        self._services, self._redis = services, services.redis
+        self._indexes, self._review_prose = indexes, review_prose
+        self._followers: dict[str, _Follower] = {}
+
+    async def on_review(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
+        request, settings = _read(body)
+        # Shielded: a long log that outlasts this request is then ready for the next one.
+        late = asyncio.Event()
+        try:
+            reply = await asyncio.shield(self._in_turn(Keys(name), request, settings, late))
+        finally:
+            late.set()
+        return reply.model_dump(mode="json")
+
+    async def _in_turn(
+        self, keys: Keys, request: RunReviewRequest, own: Settings, late: asyncio.Event
+    ) -> RunReviewReply:
+        follower = self._follower(keys.run_log(request.run, request.source))
+        async with follower.lock:
+            replica = (await self._indexes.current(keys.namespace)).replica
+            controls = replica.controls
+            try:
+                reply = await self._review(keys, follower, replica, request, own, late)
+            except Exception:
+                follower.run = None  # It may have changed in a way that the log does not show.
+                raise
+        reply.controls = controls.unless_known(request.controls)
+        return reply
+
+    async def _review(
+        self,
+        keys: Keys,
+        follower: _Follower,
+        replica: Replica,
+        request: RunReviewRequest,
+        own: Settings,
+        late: asyncio.Event,
+    ) -> RunReviewReply:
+        controls = replica.controls
+        again = RunReviewReply(findings=Findings(), status="unchecked", again=True)
+        if (hits := request.hits_under(controls)) is None:
+            return again
+        loops = LoopSettings(**{name: getattr(own, name) for name in LoopSettings.model_fields})
+        who = (await follower.current(loops, [])).identity
+        if who.family is None:
+            await self._look_up_ancestors(keys, request, who)
+        names = [who.agent or request.source, request.source]
+        stance = controls.stance(names, request.tool, who.family)
+        if (settings := stance.applied(own)).policy == "record_only":
+            return review_by_rules([], stance, own, "", acknowledged=False, now=request.now)
+        link = who.link._replace(subject=who.link.subject or request.subject)
+        request.subject = request.subject or link.subject
+        request.context = request.context or dict(link.context or {})
+        asked = Asked(
+            **request.model_dump(include=set(Asked.model_fields)),
+            at=request.now,
+            enforced=enforces_loops(settings),
+            agent=who.agent,
+            family=who.family,
+            link=link,
+        )
+        run = await follower.current(loops, _noting(keys, request, asked))
+        step = request.proposal()
+        answer = await self._look_up(keys.namespace, replica, run, request, step, settings)
+        news, heard = await self._news(keys.run(request.run), run)
+        # An answer that nobody waits for must not count as told.
+        if late.is_set():
+            return again
+        review = run.state.review(
+            step,
+            answer,
+            hits,
+            stance,
+            own,
+            run=request.run,
+            family=who.family,
+            acknowledged=request.acknowledged,
+            news=news,
+            now=request.now,
+        )
+        reply = RunReviewReply.of(review, request.max_chars)
+        await _send(self._redis, _consequences(keys, run, request, step, heard))
+        return reply
+
+    def _follower(self, log: str) -> _Follower:
+        kept = self._followers
+        follower = kept[log] = kept.pop(log, None) or _Follower(self._redis, log)
+        dropped = [follower, kept.pop(next(iter(kept)))] if len(kept) > _MOST_KEPT else [follower]
+        for one in dropped:
+            if one.expiry is not None:
+                one.expiry.cancel()
+        follower.expiry = asyncio.get_running_loop().call_later(_KEPT_FOR, kept.__delitem__, log)
+        return follower
+
+    async def _look_up_ancestors(
+        self, keys: Keys, request: RunReviewRequest, who: Identity
+    ) -> None:
+        """Their logs are the fresher, and Postgres also knows of runs that keep no log."""
+        links, eldest, ancestor = {request.run: who.link}, request.run, who
+        while not ancestor.family and ancestor.link.parent and len(links) <= _MOST_ANCESTORS:
+            if (eldest := ancestor.link.parent) in links:
+                break
+            entries = await self._redis.xrange(keys.run_log(eldest, request.source))
+            ancestor = await asyncio.to_thread(Identity.of, entries)
+            if not entries:
+                break
+            links[eldest] = ancestor.link
+        if who.started:
+            try:
+                async with (
+                    asyncio.timeout(_POSTGRES_PATIENCE),
+                    self._services.database.statements() as tx,
+                ):
+                    links = await lineage.links(tx, keys.namespace, list(links), links)
+            except Exception as error:
+                if not isinstance(error, TimeoutError) and not is_outage(error):
+                    raise
+        link = inherited(request.run, links)
+        who.link = link._replace(subject=None) if link.subject == UNKNOWN_SUBJECT else link
+        who.family = ancestor.family or family_of(eldest)
+
+    async def _look_up(
+        self,
+        name: str,
+        replica: Replica,
+        run: RemoteRun,
+        request: RunReviewRequest,
+        step: Proposal,
+        settings: Settings,
+    ) -> Answer:
+        if request.unreadable:
+            return unchecked(request.unreadable)
+        if request.tool is not None:
+            recall = run.state.recall
+            return Answer(await asyncio.to_thread(recall, step, replica, settings, request.now))
+        question = ReviewRequest(
+            **request.model_dump(include={"action", "context", "subject", "now"}),
+            settings=settings.model_dump(include=set(REVIEW_SETTINGS)),
+        )
+        found = ReviewReply(**await self._review_prose(name, question.model_dump()))
+        return Answer(found.findings, found.status, found.reason)
+
+    async def _news(self, channel: str, run: RemoteRun) -> tuple[News, str | None]:
+        """What the drift stage has said since the last review, and its last message's id."""
+        if (agent := run.identity.watched) is None:
+            return NO_NEWS, None
+        entries = await self._redis.xrange(channel, f"({run.heard}" if run.heard else "-")
+        messages = []
+        for _, fields in entries:
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                message = json.loads(fields[b"message"])
+                if message["kind"] == "drift" and message["agent"] == agent and message["nudge"]:
+                    drift_in(message)  # Any client can write to the channel.
+                    messages.append(message)
+        return news_in(messages), entries[-1][0].decode() if entries else None
+
+
+def _consequences(
+    keys: Keys, run: RemoteRun, request: RunReviewRequest, step: Proposal, heard: str | None
+) -> list[Command]:
+    """What a review publishes, and what it leaves for the step's result and for later reviews."""
+    due = run.state.take_due()
+    commands: list[Command] = [("SADD", NAMESPACES, keys.namespace)] if due else []
+    envelope = request.model_dump(include={"source", "run", "subject"})
+    for one in due:
+        name = to_hex(digest(request.run, request.source)) + to_hex(due_id(one))
+        event = encode_event(one.kind, at=request.now, id=name, **envelope, **one.fields)
+        commands.append(("XADD", keys.events, "*", EVENT_FIELD, event))
+    fixed = run.state.fixed(step.action.signature) if step.action else []
+    if step.lessons or fixed:
+        key = keys.step_note(request.run, request.source, step.id)
+        note = json.dumps({"lessons": step.lessons, "fixed": fixed})
+        commands.append(("SET", key, note, "EX", LOG_LIFE))
+    return commands + _noting(keys, request, run.note_on(step, due, heard))
+
+
+def _noting(keys: Keys, request: RunReviewRequest, note: Asked | Told) -> list[Command]:
+    data = note.model_dump_json().encode()
+    return appending(keys, request.run, request.source, data, NOTE_FIELD)
+
+
+async def _send(redis: Redis, commands: list[Command]) -> list[Any]:
+    pipeline = redis.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return list(await pipeline.execute())
+
+
+def _read(body: dict[str, Any]) -> tuple[RunReviewRequest, Settings]:
+    try:
+        request = RunReviewRequest.model_validate(body)
+        for name in request.settings:
+            if not is_run_setting(name):
+                raise InvalidInput(f"a run cannot choose the setting {name}")
+        return request, load_settings(None, {}, **request.settings)
+    except SettingsError as error:
+        raise InvalidInput(str(error)) from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "the step"
+        raise InvalidInput(f"{where}: {problem['msg']}") from None
