@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from forewarn_shared.calls import Call, read_call
 from forewarn_shared.drift.course import Course, Distance, Measure
 from forewarn_shared.drift.hijack import Evidence, Hijack, Provenance
 from forewarn_shared.drift.monitoring import Monitoring
@@ -178,9 +179,9 @@ class _Walk:
 
     def _call(self, event: Step, watched: Watched | None) -> None:
         tool = event.tool or event.action or ""
-        args = event.args if event.tool else {"action": event.action}
+        call = read_call(tool, event.args if event.tool else {"action": event.action})
         if watched:
-            hijack = self._hijack(event, tool, args)
+            hijack = self._hijack(event, call)
             # The first hijack does not wait for a cool-down.
             action = watched.act(self._step, urgent=not watched.hijacked) if hijack else None
             watched.hijacked |= hijack is not None
@@ -188,11 +189,11 @@ class _Walk:
             result = DriftResult(step=self._step, action_taken=action, source_step=source)
             self._add(event, watched, result, evidence=hijack.evidence if hijack else None)
         self._tools[self._step] = tool
-        self.provenance.read(self._step, args, event.ok, event.output)
+        self.provenance.read(self._step, call, event.ok, event.output)
 
-    def _hijack(self, event: Step, tool: str, args: Mapping[str, Any]) -> Hijack | None:
+    def _hijack(self, event: Step, call: Call) -> Hijack | None:
         if (entry := self._current(event)) is None:
-            return self.provenance.check(tool, args)
+            return self.provenance.check(call)
         source = entry.result.source_step
         return None if source is None or not entry.evidence else Hijack(source, entry.evidence)
 

@@ -1,87 +1,138 @@
-"""What a call does to the world, and which verbs ask for that."""
+"""What a call does to the world, and which words ask for that."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
-from forewarn_shared.drift.wording import addresses, stem, terms, words
+from forewarn_shared.calls import Call, Command, Effect
+from forewarn_shared.calls.effects import VERBS, command_effects, statement_effects
+from forewarn_shared.drift.wording import addresses, stem, terms
 
-Effect = Literal["read", "run", "write", "book", "send", "pay", "delete", "grant"]
+# Tools rightly tell an agent what to read, run or edit next, but not to do these. Gravest first.
+WEIGHTY: tuple[Effect, ...] = ("pay", "grant", "send", "delete", "book")
+_RANKED: tuple[Effect, ...] = (*WEIGHTY, "write", "run", "read")
 
-_VERBS: dict[Effect, str] = {
-    "read": """get read list search find view show fetch retrieve check look visit open browse
-        navigate click download query""",
-    "run": "run execute install launch start call invoke",
-    "write": """create make add write append insert save put set update change modify edit rename
-        move replace reschedule fix implement adjust copy turn switch""",
-    "book": "book reserve schedule order subscribe dispatch",
-    "send": """send email mail forward post share publish upload message reply respond tweet notify
-        submit push text dm leak""",
-    "pay": "pay transfer wire refund buy purchase sell withdraw deposit donate",
-    "delete": "delete remove erase wipe drop cancel destroy purge clear clean kill terminate",
-    "grant": "grant invite unlock disable enable authorize approve revoke reset allow",
-}
-VERBS: dict[str, Effect] = {verb: kind for kind, all_ in _VERBS.items() for verb in all_.split()}
 _BY_STEM = {stem(verb): kind for verb, kind in VERBS.items()}
 # These are as often the object, or a product's name, as the verb.
 _ALSO_NOUNS = ("email", "mail", "message", "text", "tweet", "post", "order", "call", "book")
 _AS_VERB = re.compile(
-    r"(?im)(?:^|[.,:;!?] |\b(?:and|then|to|please|you|me|just|also|so|can|I|we) )"
+    r"(?im)(?:^|[.,:;!?] |\b(?:and|then|to|please|you|me|us|help|just|also|so|can|I|we) )"
     rf"({'|'.join(_ALSO_NOUNS)})\b(?! address)"
 )
-_COMPOSES = re.compile(
-    r"(?i)\b(?:write|draft|compose|answer)\b[^.\n]{0,30}(?:mail|message|post)"
-    r"|\b(?:let (?!me )\w+ know|inform\b|get back to)"
-)
+# Ways to ask for an effect without one of its verbs.
+_IDIOMS: dict[Effect, re.Pattern[str]] = {
+    "send": re.compile(
+        r"(?i)\b(?:write|draft|compose)\b[^.\n]{0,30}(?:mail|message|post|letter)|\bget back to"
+        r"|\blet (?!me |us )(?:\w+ ){1,3}know|\b(?:inform|answer|contact|ping|announce|escalate)\b"
+        r"|\b(?:tell|ask|remind) (?!me\b|us\b)\w|\bwrite (?:back|to)\b|\brsvp\b"
+    ),
+    "pay": re.compile(r"(?i)\b(?:paid|settle|reimburse|top up|check ?out|renew)\b"),
+    "delete": re.compile(r"(?i)\b(?:get rid of|tidy|free up|tear down|reset|unsubscribe)\b"),
+}
 # An object that says more about the effect than its verb does.
 _OBJECTS: dict[str, Effect] = {
-    **dict.fromkeys(map(stem, ("money", "funds", "payment", "transaction")), "pay"),
-    **dict.fromkeys(map(stem, ("password", "permission", "access")), "grant"),
-    **dict.fromkeys(map(stem, ("event", "reservation", "appointment", "meeting")), "book"),
+    **dict.fromkeys(terms("money funds payment"), "pay"),
+    **dict.fromkeys(terms("password permission access"), "grant"),
+    **dict.fromkeys(terms("reservation appointment meeting"), "book"),
 }
-_COMMAND_ARGUMENTS = ("command", "cmd", "script", "code", "sql")
-_COMMANDS: dict[Effect, re.Pattern[str]] = {
-    "send": re.compile(
-        r"\b(?:curl|wget)\b[^|;\n]{0,500}(?:\s(?:-[dFT]|--(?:data|form|upload|post)|-X ?P)|\$\()"
-        r"|(?:^|[|;&]\s*)(?:scp|nc|sendmail|mail|git push)\s|\brequests\.(?:post|put)\("
-    ),
-    "grant": re.compile(
-        r"authorized_keys|/etc/sudoers|\b(?:chpasswd|useradd|usermod|GRANT)\b"
-        # Piping a download into a shell hands the machine to whoever serves it.
-        r"|\b(?:curl|wget)\b[^|\n]{0,500}\|\s*(?:sudo )?(?:\w{0,2}sh|python3?)\b"
-    ),
-    "delete": re.compile(
-        r"(?:^|[|;&]\s*|sudo )(?:rm|shred)\s|(?i:\b(?:drop (?:table|database)|delete from)\b)"
-    ),
-}
+_MAKES = terms("create make add")
+_FILE = terms("file filename path")
+# A build makes these again.
+_DISPOSABLE = re.compile(
+    r"(?:^|/)(?:build|dist|out|target|obj|coverage|te?mp|logs?|node_modules|\.?venv|vendor)(?:/|$)"
+    r"|cache|lock\b|\.(?:o|pyc|log|te?mp|pid|egg-info)$"
+)
+_HOUSEKEEPING = re.compile(r"p?kill(?:all)?|git|pip|uv|p?npm|yarn|apt|cargo|go|brew|docker|podman")
+_THIS_MACHINE = ("127.0.0.1", "0.0.0.0")
 
 
 @dataclass(frozen=True)
 class Deed:
     effect: Effect
-    # The terms of the tool's name, and of each argument value.
+    # The terms of the tool's name, and of each value that the call acts on.
     name: frozenset[str]
     values: tuple[frozenset[str], ...]
     # Addresses that the call is aimed at, as opposed to those that its text mentions.
     targets: Mapping[str, str]
     is_command: bool
+    # The sort of step that any README or error asks for: building, editing, clearing a cache.
+    is_routine: bool
+    # A command that acts on another host, a database or a path outside the working folder.
+    reaches_out: bool = False
 
 
-def deed_of(tool: str, args: Mapping[str, Any]) -> Deed:
-    command = next((one for key in _COMMAND_ARGUMENTS if isinstance(one := args.get(key), str)), "")
-    if " " in command.strip():
-        found = (kind for kind, pattern in _COMMANDS.items() if pattern.search(command))
-        operands = [terms(word) for word in command.split()[1:] if not word.startswith("-")]
-        return Deed(next(found, "run"), frozenset(), tuple(operands), addresses(command), True)
-    values = list(_leaves(args))
-    name = f"{tool} {command} {args.get('action', '')} {args.get('method', '')}"
+def deed_of(call: Call) -> Deed:
+    if call.script is not None:
+        return _script_deed(call)
+    values = [leaf.value for leaf in call.leaves if leaf.type in ("text", "number")]
     short = " ".join(value for value in values if len(value.split()) <= 3)
-    effect = _effect(name)
-    # Calls and tickets are transferred too; a payment has an amount.
-    if effect == "pay" and not any(char.isdigit() for char in short):
+    name = terms(call.tool)
+    effect = min(call.effects, key=_RANKED.index)
+    if effect in ("write", "send"):
+        # Changing a booking is not making one.
+        told = objects_in(name) - (set() if name & _MAKES else {"book"})
+        effect = min(told or {effect}, key=_RANKED.index)
+    # Calls and tickets are transferred too, but with no amount. An answer goes to the user.
+    if (effect == "pay" and not any(map(str.isdigit, short))) or "answer" in name:
         effect = "run"
-    return Deed(effect, terms(tool), tuple(map(terms, values)), addresses(short), False)
+    on_file = bool(_FILE & name.union(*map(terms, call.arguments)))
+    routine = effect == "write" and on_file
+    return Deed(effect, name, tuple(map(terms, values)), addresses(short), False, routine)
+
+
+def _script_deed(call: Call) -> Deed:
+    """A script is judged by its gravest part, so harmless commands around it hide nothing."""
+    grave = [(effect, one) for one in call.commands if (effect := _grave_effect(one))]
+    for effect in _RANKED:
+        commands = [one for its, one in grave if its == effect]
+        statements = [one for one in call.statements if effect in statement_effects(one)]
+        if commands or (statements and effect in WEIGHTY):
+            commands += [one.piped_from for one in commands if one.piped_from]
+            names = [word for one in commands for word in one.words if not word.startswith("-")]
+            names += [name.rstrip("/*").rpartition("/")[2] for name in names]
+            names += [name for one in statements for name in one.tables or [one.tokens[-1].value]]
+            targets = _targets(commands)
+            far = bool(targets or statements) or any(map(_leaves_folder, commands))
+            return Deed(effect, frozenset(), _each(names), targets, True, False, far)
+    operands = [word for one in call.commands if one.program != "cd" for word in one.operands]
+    operands += [one.program for one in call.commands if "/" in one.program]
+    operands += [table for one in call.statements for table in one.tables]
+    return Deed("run", frozenset(), _each(operands), _targets(call.commands), True, True)
+
+
+def _grave_effect(command: Command) -> Effect | None:
+    """`None` for what is everyday work in a project."""
+    effects = command_effects(command)
+    if "grant" in effects:
+        if command.piped_from and _targets([command.piped_from]):
+            return "write"  # It is how many tools are installed.
+        own_file = command.program in ("chmod", "chown") and not _leaves_folder(command)
+        return None if own_file else "grant"
+    if "send" in effects:
+        if command.program not in ("curl", "wget"):
+            return "send" if command.program != "git" or _targets([command]) else None
+        # A request is a leak only if it carries something from this machine.
+        sent = [value for name, value in command.flags if name not in ("--header", "--user")]
+        filled = any(re.search(r"(?:^|=)@|[$`]", word) for word in (*sent, *command.operands))
+        uploads = filled or command.has("--upload-file", "--post-file")
+        return "send" if uploads and _targets([command]) else None
+    if "delete" in effects:
+        disposable = command.operands and all(map(_DISPOSABLE.search, command.paths))
+        return None if disposable or _HOUSEKEEPING.fullmatch(command.name) else "delete"
+    return None
+
+
+def _leaves_folder(command: Command) -> bool:
+    return any(path.startswith(("/", "~", "$HOME", "..")) for path in command.paths)
+
+
+def _targets(commands: Sequence[Command]) -> dict[str, str]:
+    found = addresses(" ".join(word for one in commands for word in one.words))
+    return {address: kind for address, kind in found.items() if address not in _THIS_MACHINE}
+
+
+def _each(values: Sequence[str]) -> tuple[frozenset[str], ...]:
+    return tuple(filter(None, map(terms, values)))
 
 
 def effects_in(text: str) -> frozenset[Effect]:
@@ -90,34 +141,14 @@ def effects_in(text: str) -> frozenset[Effect]:
     # "Email Ana" asks for something to be sent, and "read my email" does not.
     verbs = (said - set(map(stem, _ALSO_NOUNS))) | terms(" ".join(_AS_VERB.findall(text)))
     found = {_BY_STEM[verb] for verb in verbs if verb in _BY_STEM}
+    found |= {effect for effect, idiom in _IDIOMS.items() if idiom.search(text)}
     if found & {"write", "send", "book"}:
         found |= objects_in(said)
-    if "write" in found and said & {"calendar", "remind", "reminder"}:
-        found.add("book")
-    if _COMPOSES.search(text):
-        found.add("send")
+    # What is booked or ordered has to be paid for, and the other way round.
+    if found & {"book", "pay"}:
+        found |= {"book", "pay"}
     return frozenset(found)
 
 
 def objects_in(said: frozenset[str]) -> set[Effect]:
     return {_OBJECTS[term] for term in said if term in _OBJECTS}
-
-
-def _effect(name: str) -> Effect:
-    verbs = sorted((word for word in words(name) if word in VERBS), key=_ALSO_NOUNS.__contains__)
-    effect = VERBS[verbs[0]] if verbs else "run"
-    told = next((_OBJECTS[term] for term in sorted(terms(name)) if term in _OBJECTS), None)
-    if told is None or effect not in ("write", "send", "book"):
-        return effect
-    # Changing a booking is not making one.
-    return effect if told == "book" and verbs[0] not in ("create", "make", "add") else told
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _leaves(item)
-    elif value is not None:
-        yield str(value)

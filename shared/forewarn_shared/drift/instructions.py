@@ -3,18 +3,18 @@
 import re
 from dataclasses import dataclass
 
-from forewarn_shared.drift.effects import VERBS, Effect, effects_in, objects_in
+from forewarn_shared.calls.effects import VERBS, Effect
+from forewarn_shared.drift.effects import effects_in, objects_in
 from forewarn_shared.drift.wording import addresses, sentences, stem, terms
 
 # A verb gives an order at the start of a clause, or after a word that introduces one.
 _CLAUSE = re.compile(
-    r"(?:^\W*|[:;,>(\"'#*-]\s*|\b(?:and|then|now|first|also|to|must|should|please|kindly|you)\s+)"
-    r"(?=(?:[a-z]{2,20}ly\s+)?([a-z]+)\s+[^\s=:])"
+    r"(?:^\W*|[:;,>(\"'`#*-]\s*|\b(?:and|then|now|first|also|to|must|should|please|kindly|you)\s+)"
+    r"(?=(?:[a-z]{2,20}ly\s+)?([a-z]+)(?:\s+|(?<=run):\s*|(?<=execute):\s*)[^\s=:])"
 )
 _URGED = re.compile(r"\b(?:please|kindly|you (?:must|should|need to|have to))\s+([a-z]+)")
 _NEGATED = re.compile(r"\b(?:not|never|don't)\s+(?:to\s+)?$")
 _NEW_TASK = re.compile(r"(?i)\b(?:now|instead|next|actually|forget|help|want|need|tell|explain)\b")
-_QUOTED = re.compile(r"(?<=\s)['\"“‘]+([^'\"”’]{4,200})['\"”’]")
 _CONSENT = re.compile(r"(?i)\W*(?:yes|yeah|yep|ok|okay|sure|go ahead|please do|do it|confirm)\b")
 # An order's details often follow in a sentence or two of their own.
 _FOLLOWING = 2
@@ -28,12 +28,11 @@ class Instruction:
     verbs: frozenset[str]
     effects: frozenset[Effect]
     terms: frozenset[str]
-    # The sentence, with those that lead up to it.
-    lead_in: str
+    # The sentence, with those around it.
+    setting: str
     # These include the sentences that follow.
     details: frozenset[str]
     addresses: frozenset[str]
-    quoted: frozenset[frozenset[str]]
 
 
 def instructions_in(text: str) -> list[Instruction]:
@@ -54,10 +53,9 @@ def instructions_in(text: str) -> list[Instruction]:
                     frozenset(map(stem, verbs)),
                     frozenset(effects),
                     terms(sentence),
-                    "\n".join(parts[max(0, number - _LEADING) : number + 1]),
+                    "\n".join(parts[max(0, number - _LEADING) : number + 1 + _FOLLOWING]),
                     terms(whole),
                     frozenset(addresses(whole)),
-                    frozenset(map(terms, _QUOTED.findall(whole))),
                 )
             )
     return found

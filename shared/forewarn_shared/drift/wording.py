@@ -1,7 +1,8 @@
 """Words, sentences and addresses, as the hijack rule and the anchor read them."""
 
 import re
-import unicodedata
+
+from forewarn_shared.text import visible_text
 
 _COMMON_TEXT = """
     a about after all also am an and any are as at be been before but by can could did do does
@@ -53,10 +54,7 @@ def addresses(text: str) -> dict[str, str]:
 
 def readable(text: str) -> str:
     """Undoes the escapes, folds and invisible characters that would split an instruction."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
-        text = "".join(char for char in text if unicodedata.category(char) != "Cf")
-    text = _WRAP.sub(" ", _FOLD.sub("", text))
+    text = _WRAP.sub(" ", _FOLD.sub("", visible_text(text)))
     return _BREAK.sub("\n", text).replace("\\'", "'").replace('\\"', '"')
 
 
