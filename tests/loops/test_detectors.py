@@ -80,6 +80,29 @@ HEALTHY = {
             call("solve", "done", agent="worker", ticket=n),
         ],
     ),
+    "questions that exit 1": rounds(
+        8,
+        lambda n: [
+            fail("bash", "Exit code 1", command=f"grep -rn {WORDS[n]} src"),
+            fail("bash", f"< {WORDS[n]}", command=f"diff a/{n}.txt b/{n}.txt"),
+        ],
+    ),
+    "a queue of jobs": rounds(20, lambda n: call("claim_next_job", {"id": an_id(n)})),
+    "thinking aloud": rounds(10, lambda n: call("think", "noted", thought=WORDS[n], topic="plan")),
+    "one pass in overlapping windows": rounds(
+        16, lambda n: call("Read", f"part {n}", file_path="a.py", offset=n * 50, limit=100)
+    ),
+    "narrowing in on one spot": [
+        call("Read", f"part {size}", file_path="a.py", offset=400 - size, limit=2 * size)
+        for size in (400, 100, 40, 10)
+    ],
+    "a look after each edit": rounds(
+        8,
+        lambda n: [
+            call("Edit", file_path="a.py", new_string=WORDS[n]),
+            call("Read", f"part {n}", file_path="a.py", offset=n, limit=100),
+        ],
+    ),
     "many agents, one file": rounds(10, lambda n: call("read", "text", agent=f"a{n}", f="a")),
 }
 
@@ -89,6 +112,18 @@ STUCK = {
     "reworded commentary": (
         "repeated_call",
         rounds(8, lambda n: call("bash", "a b", command="ls", description=WORDS[n])),
+    ),
+    "a reworded justification": (
+        "repeated_call",
+        rounds(10, lambda n: call("get_stock", "3 left", sku="A1", justification=WORDS[n])),
+    ),
+    "one message with fresh receipts": (
+        "repeated_call",
+        rounds(30, lambda n: call("send_message", {"message_id": 840 + n}, text="Any news?")),
+    ),
+    "content blocks with fresh ids": (
+        "repeated_failure",
+        rounds(8, lambda n: fail("book", [{"type": "text", "text": "Full", "id": WORDS[n]}])),
     ),
     "fresh ids in a good result": (
         "repeated_call",
@@ -143,9 +178,44 @@ def test_a_stuck_run_is_advised_and_then_halted(name):
     assert detector in {signal["detector"] for signal in report.signals}
 
 
-@pytest.mark.parametrize("name", ["the same tools on new targets", "slow polling"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "the same tools on new targets",
+        "slow polling",
+        "questions that exit 1",
+        "a queue of jobs",
+        "thinking aloud",
+        "one pass in overlapping windows",
+        "narrowing in on one spot",
+        "a look after each edit",
+    ],
+)
 def test_plain_work_gives_no_signal_at_all(name):
     assert watch(HEALTHY[name])[1].signals == []
+
+
+@pytest.mark.parametrize("size", [50, 200, 400])
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda a, b: call("Read", f"from {a}", file_path="src/a.py", offset=a, limit=b - a),
+        lambda a, b: call("read_file", f"from {a}", path="a.py", start_line=a, end_line=b),
+        lambda a, b: call("editor", f"from {a}", command="view", path="a.py", view_range=[a, b]),
+        lambda a, b: call("bash", f"from {a}", command=f"cd src && sed -n '{a},{b}p' a.py"),
+    ],
+)
+def test_a_third_pass_over_a_file_in_shifted_windows_gets_a_warning(read, size):
+    passes = [[read(at, at + size) for at in range(first, 800, size)] for first in (1, 18, 37)]
+    assert watch(passes[0] + passes[1])[1].signals == []
+    actions, report = watch([step for one in passes for step in one])
+    assert (actions[-1], report.signals[-1]["detector"]) == ("warn", "rereading")
+
+
+def test_advice_quotes_the_line_that_tells_the_error():
+    output = "=" * 200 + "\nE   KeyError: 'QUEUE_URL'\n" + "!" * 200
+    _, report = watch(rounds(3, lambda n: fail("bash", output, command="pytest")))
+    assert "KeyError: 'QUEUE_URL'" in report.final_decision.reasons[0]
 
 
 def test_a_toggle_fires_at_its_fifth_call_and_names_its_members():

@@ -9,6 +9,7 @@ from forewarn_shared.loops.detectors import (
     polling,
     repeated_call,
     repeated_failure,
+    rereading,
     reworded,
     stall,
 )
@@ -24,6 +25,7 @@ _BUILT_IN = {
     "polling": polling.detect,
     "repeated_call": repeated_call.detect,
     "reworded": reworded.detect,
+    "rereading": rereading.detect,
     "stall": stall.detect,
     "no_progress": no_progress.detect,
 }

@@ -17,6 +17,7 @@ DetectorName = Literal[
     "polling",
     "cycle",
     "reworded",
+    "rereading",
     "stall",
     "no_progress",
     "handoff",

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
+from forewarn_shared.calls import Call, read_call
 from forewarn_shared.hashing import digest
-from forewarn_shared.loops.identity import result_key, steady_arguments
+from forewarn_shared.loops.identity import steady_arguments
 from forewarn_shared.prompt import quote, shorten
+from forewarn_shared.results import Result, read_result
 
 Setback = Literal[
     "new error",
@@ -63,23 +65,37 @@ class ObservedStep:
     period: int = 0
     echoed: int = 0
 
+    reading: Call = field(init=False, repr=False)
     arguments: str = field(init=False, repr=False)
     call: int = field(init=False, repr=False)
+    _outcome: Result | None = field(default=None, init=False, repr=False)
     _result: int | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self.arguments = steady_arguments(self.args)
+        self.reading = read_call(self.tool, self.args)
+        self.arguments = steady_arguments(self.reading, self.args)
         self.call = digest(self.tool, self.arguments) ^ self.withheld
 
     @property
+    def outcome(self) -> Result:
+        if self._outcome is None:
+            self._outcome = read_result(self.output, ok=self.ok, call=self.reading)
+        return self._outcome
+
+    @property
+    def text(self) -> str:
+        return self.outcome.text
+
+    @property
     def failed(self) -> bool:
-        return self.ok is False
+        """A refusal is a dead end too. An answer that merely exits 1 is not."""
+        return self.ok is False and self.outcome.kind in ("failure", "unknown")
 
     @property
     def result(self) -> int:
         # On demand, as masking is the dearest part and most calls are never repeated.
         if self._result is None:
-            self._result = result_key(self.output, failed=self.failed)
+            self._result = digest(str(self.failed), self.outcome.payload.lower())
         return self._result
 
     @property
@@ -92,7 +108,7 @@ class ObservedStep:
 
     @property
     def quoted_output(self) -> str:
-        return quoted(ends(self.output))
+        return quoted(ends(self.outcome.telling if self.failed else self.text))
 
 
 # A run that loops asks for the same few lines at every step.

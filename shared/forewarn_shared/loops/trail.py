@@ -2,10 +2,10 @@
 
 from collections import deque
 
-from forewarn_shared.loops import wording
-from forewarn_shared.loops.identity import error_key, is_variant
+from forewarn_shared.loops.identity import declared_sleep, error_key, is_poll, is_variant
 from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.step import ObservedStep, Setback
+from forewarn_shared.results import wording
 
 # Older steps are forgotten, which also makes this the longest cycle that is seen.
 WINDOW = 200
@@ -36,7 +36,7 @@ class Trail:
         step.helped, self.helped = self.helped, False
         if step.helped:
             self._last_progress = step.number
-        sleep = wording.declared_sleep(step.tool, step.args)
+        sleep = declared_sleep(step.reading)
         self._keep_time(step, sleep)
         last = self._by_call.get(step.call)
         same = self._same_as(step, last)
@@ -67,15 +67,17 @@ class Trail:
     def _same_as(self, step: ObservedStep, last: ObservedStep | None) -> ObservedStep | None:
         if last is None:
             return None
-        if (step.output, step.failed) == (last.output, last.failed):
+        if (step.text, step.failed) == (last.text, last.failed):
             step._result = last.result
         self._by_result[last.call, last.result] = last
         return self._by_result.get((step.call, step.result))
 
     def _note_dead_end(self, step: ObservedStep) -> bool:
-        if not step.failed and not wording.is_nothing(step.output):
+        if not step.failed and not wording.is_nothing(step.text):
             return False
-        step.dead_end = error_key(step.output, step.arguments)
+        step.dead_end = error_key(
+            step.outcome.telling if step.failed else step.text, step.arguments
+        )
         met_before = step.dead_end in self._by_dead_end
         self._by_dead_end[step.dead_end] = step
         return met_before
@@ -84,12 +86,13 @@ class Trail:
         step.pause = next(pause for number, pause in self._pauses if number > same.number)
         paced = step.pause >= self._settings.poll_interval_for(step.tool)
         if step.failed:
-            step.waiting = wording.is_retryable(step.output)
+            step.waiting = wording.is_retryable(step.text)
             backing_off = step.pause >= max(1.0, same.pause * _BACK_OFF) and same.pause > 0
             weight = max(_SLOW_RETRY_WEIGHT, _HASTY_RETRY / max(step.pause, _HASTY_RETRY))
             weight = 0.0 if backing_off else weight
         else:
-            step.waiting = paced or sleep > 0 or wording.is_poll(step.tool, step.output)
+            pending = step.outcome.kind == "waiting" or wording.is_pending(step.text)
+            step.waiting = paced or sleep > 0 or pending or is_poll(step.reading)
             weight = 0.0 if paced else _HASTY_POLL / max(step.pause, _HASTY_POLL)
             if step.at is None and not step.pause:
                 weight = _UNTIMED_POLL
@@ -117,14 +120,14 @@ class Trail:
         if not step.failed or known_call:
             return None
         if not step.progress:
-            mild = wording.is_missing(step.output) or wording.is_retryable(step.output)
+            mild = wording.is_missing(step.text) or wording.is_retryable(step.text)
             return "absent or busy" if mild else "known error"
         before = self.steps[-1] if self.steps else None
         if (
             before
             and before.failed
             and before.tool == step.tool
-            and is_variant(before.args, step.args)
+            and is_variant(before.reading, step.reading)
         ):
             return "varied in vain"
         return "new error"

@@ -22,6 +22,7 @@ _FILLER = re.compile(
     r"|at \S+(?: \S+){0,4}(?:\(.*\)|:\d+)(?: \{)?$|\d+ +\||(?:raise|throw|except|return) "
     r"|(?:\S+ )?(?:note|hint|help|warn|\w*warning)\b\S{0,12}[: ]|usage:|\[-"
     r"|for (?:more|further) information|try '.*--help|a complete log|node\.js v\d"
+    r"|\[\d+ lines of output|\[end of output|require stack:"
     r"|(?:code|errno|syscall|path) \S+$|during handling of|the above exception",
     re.IGNORECASE,
 )
@@ -33,7 +34,7 @@ _AFTERMATH = re.compile(
     r"|(?:failed|exited|finished) with (?:exit )?(?:code|status)|^exit status \d|^command failed$"
     r"|^(?:found )?\d+ (?:errors?|failed|failing)\b|^FAILED \(|^(?:ERROR|FAIL): \w+ \([\w.]+\)$"
     r"|^build fail(?:ed|ure)|^(?:error|fail(?:ed|ure)?)\W*$|^test result:|failed to build"
-    r"|failed building|test failed, to rerun",
+    r"|failed building|test failed, to rerun|exiting (?:now|with failure)|child returned status",
     re.IGNORECASE,
 )
 _PYTEST = re.compile(r"E {3}")
@@ -63,12 +64,12 @@ _TROUBLE = re.compile(
 )
 _REPORT = re.compile(
     r"^npm (?:error|ERR!)|^make\S*: \*\*\*|^(?:--- )?FAIL(?:ED)?\b|^Traceback \(most|BUILD FAIL"
-    r"|\b[1-9]\d* (?:failed|failing|errors?)\b|^Segmentation fault|^Killed$"
+    r"|^[\s=]*(?:Tests?:? +|Found )?[1-9]\d* (?:failed|failing|errors?)\b|^Segmentation fault"
     r"|^(?i:(?:unknown|unrecognized|invalid) (?:option|command|flag)|can't|cannot|could not"
     r"|unable to|failed to|permission denied|no such)\b"
 )
 # A program signs its complaints: `cp: cannot stat`.
-_SIGNED = re.compile(r"(?:/\S*/)?[a-z][\w.+-]*: ")
+_SIGNED = re.compile(r"(?:/\S*/)?[a-z][\w.+-]*: (?!\")")
 # The line announces the cause, and the next ones give it.
 _ANNOUNCES = re.compile(r"(?::|(?P<fields>\d+ validation errors? for \S+))$")
 
@@ -103,7 +104,7 @@ def shows_error(text: str) -> bool:
             return True
         if _REPORT.search(raw) or (_DIAGNOSIS.search(line) and not _FILLER.match(line)):
             return True
-        if _SIGNED.match(line) and _TROUBLE.search(line) and not _FILLER.match(line):
+        if _SIGNED.match(raw) and _TROUBLE.search(line) and not _FILLER.match(line):
             return True
     return False
 
@@ -116,7 +117,13 @@ def _lines(text: str) -> list[str]:
 
 def _candidates(raw: list[str], lines: list[str]) -> Iterator[int]:
     """Places of lines, the likeliest first."""
-    said = [at for at, line in enumerate(lines) if not _FILLER.match(line)]
+    # Under each frame of a traceback stands its line of code.
+    code = {at + 1 for at, line in enumerate(lines) if line.startswith('File "')}
+    said = [
+        at
+        for at, line in enumerate(lines)
+        if not _FILLER.match(line) and not (at in code and _is_deeper(raw[at], raw[at - 1]))
+    ]
     causes = [at for at in said if not _AFTERMATH.search(lines[at])]
     for at in reversed(causes):
         if _PYTEST.match(raw[at]) and not (at and raw[at - 1].startswith("E ")):
@@ -130,9 +137,16 @@ def _candidates(raw: list[str], lines: list[str]) -> Iterator[int]:
     yield from (at for at in troubled if not raw[at].startswith((" ", "\t")))
     yield from troubled
     # A message begins with its point, and a log ends with it.
-    yield from causes if len(causes) <= 5 else reversed(causes)
-    yield from said
+    if len(causes) <= 5:
+        yield from causes
+    summaries = [at for at in said if _AFTERMATH.search(lines[at])]
+    yield from (at for at in reversed(summaries) if not lines[at].startswith("make"))
+    yield from reversed(causes or said)
     yield from (at for at, line in enumerate(lines) if re.search(r"\w", line))
+
+
+def _is_deeper(line: str, other: str) -> bool:
+    return len(line) - len(line.lstrip()) > len(other) - len(other.lstrip())
 
 
 def _ends_traceback(raw: list[str], at: int) -> bool:

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from forewarn_shared.loops import wording
 from forewarn_shared.loops.identity import shape_key
 from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import Signal, climb
 from forewarn_shared.loops.step import ObservedStep, quoted
+from forewarn_shared.results import wording
 
 _MOST_KEYS = 1000
 _MOST_NAMED = 8
@@ -35,9 +35,9 @@ def move_of(step: ObservedStep) -> Move:
         step.call,
         step.result,
         shape_key(step.tool + step.arguments),
-        shape_key(step.output),
-        not step.failed and wording.is_acknowledgement(step.output),
-        not step.output.strip(),
+        shape_key(step.text),
+        not step.failed and wording.is_acknowledgement(step.text),
+        not step.text.strip(),
         step.waiting,
     )
 

@@ -4,35 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
-from forewarn_shared.loops import wording
+from forewarn_shared.loops.identity import is_search
 from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import Signal, climb
 from forewarn_shared.loops.step import ObservedStep
+from forewarn_shared.results import wording
 
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "of",
-        "on",
-        "in",
-        "for",
-        "to",
-        "about",
-        "our",
-        "my",
-        "me",
-        "is",
-        "are",
-        "and",
-        "how",
-        "what",
-        "do",
-        "i",
-        "please",
-    ]
-)
+_FILLER = re.compile("an?|the|of|on|in|for|to|about|our|my|me|is|are|and|how|what|do|i|please")
 _WORD = re.compile(r"[^\W\d_]+")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]")
 _LONGEST = 300
@@ -43,7 +21,7 @@ _OVERLAP = 0.5
 def detect(
     step: ObservedStep, steps: Sequence[ObservedStep], settings: LoopSettings
 ) -> Signal | None:
-    if len(steps) < 2 or step.waiting or not wording.is_search(step.tool, step.args):
+    if len(steps) < 2 or step.waiting or not is_search(step.reading):
         return None
     first = max(settings.loop_patience - 1, settings.repeats_for(step.tool))
     answered_alike = list(
@@ -51,7 +29,7 @@ def detect(
     )
     if len(answered_alike) < first:
         return None
-    if step.dead_end is None and len(step.output) < 80 and wording.is_acknowledgement(step.output):
+    if step.dead_end is None and len(step.text) < 80 and wording.is_acknowledgement(step.text):
         return None
     requests = [_request(text) for text in {_text(one) for one in answered_alike}]
     targets, words = _request(_text(step))
@@ -72,13 +50,14 @@ def detect(
 def _same_answer(one: ObservedStep, other: ObservedStep) -> bool:
     if one.tool != other.tool or one.dead_end != other.dead_end:
         return False
-    if one.dead_end is not None or one.output == other.output:
+    if one.dead_end is not None or one.text == other.text:
         return True
-    return abs(len(one.output) - len(other.output)) < 8 and one.result == other.result
+    return abs(len(one.text) - len(other.text)) < 8 and one.result == other.result
 
 
 def _text(step: ObservedStep) -> str:
-    return " ".join(value[:_LONGEST] for value in step.args.values() if isinstance(value, str))
+    values = step.reading.script, *step.reading.arguments.values()
+    return " ".join(value[:_LONGEST] for value in values if isinstance(value, str))
 
 
 def _request(text: str) -> tuple[set[str], set[str]]:
@@ -90,6 +69,6 @@ def _request(text: str) -> tuple[set[str], set[str]]:
             stems |= {token[at : at + 2] for at in range(len(token) - 1)}
         elif not _WORD.fullmatch(token.replace("-", "").replace("'", "")):
             targets.add(token)
-        elif token not in _FILLER:
+        elif not _FILLER.fullmatch(token):
             stems.add(token.removesuffix("s")[:_STEM])
     return targets, stems

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
-from forewarn_shared.loops import wording
+from forewarn_shared.loops.identity import is_paging, is_search
 from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import ONLY_WARN, REACH, Signal, climb
 from forewarn_shared.loops.step import ObservedStep
+from forewarn_shared.results import wording
 
 
 def detect(
@@ -19,14 +20,12 @@ def detect(
     first = max(settings.loop_patience, settings.repeats_for(step.tool))
     if count < first:
         return None
-    if step.failed and not (wording.is_missing(step.output) or wording.is_retryable(step.output)):
+    if step.failed and not (wording.is_missing(step.text) or wording.is_retryable(step.text)):
         score = climb(count, (first, first + 1, first + 2, first + 4))
     else:
         score = climb(count, (first, first + 5, first + 8, first + 12))
-    seeking = wording.is_search(step.tool, step.args) and " " in "".join(
-        map(str, step.args.values())
-    )
-    if not (step.failed or seeking or wording.is_paging(step.args)):
+    seeking = is_search(step.reading) and " " in "".join(map(str, step.args.values()))
+    if not (step.failed or seeking or is_paging(step.reading)):
         # Going through a list of targets and finding each one clear is work.
         score = min(score, ONLY_WARN)
     message = (
