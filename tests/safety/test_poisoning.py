@@ -117,6 +117,16 @@ async def test_an_incident_takes_several_runs_before_and_after(bench, worked_in,
     assert bool(await bench.rows("SELECT at FROM outcomes WHERE outage IS NOT NULL")) == opens
 
 
+@pytest.mark.parametrize(("sources", "boast"), [(1, "one"), (5, "b{}")])
+async def test_a_widespread_incident_is_not_over_on_one_agents_word(bench, sources, boast):
+    before = [step("make", ok=True, run=f"w{n}", at=START - 50 + n) for n in range(12)]
+    await bench.apply(before + failures(sources))
+    await bench.apply(successes(30, run=boast, source="s0", gap=20))
+    assert (await bench.served())[1]
+    await bench.apply([step("make", ok=True, run="honest", source="s1", at=START + 900)])
+    assert not (await bench.served())[1]
+
+
 async def test_one_source_cannot_crowd_out_a_lesson_that_several_met(bench):
     call = {"tool": "bash", "args": {"command": "make"}}
     noise = [recorded(None, f"it is {'very ' * n}dull", source="loud", **call) for n in range(12)]

@@ -13,6 +13,8 @@ _USUALLY = 0.9
 RUNS = 3
 WITHIN = 300.0
 WITHIN_FAILURES = 50
+# An incident that has struck this many runs is not over on the word of one.
+WIDESPREAD = 10
 # What stays broken for longer is no incident any more, and teaches lessons again.
 LONGEST = 6 * 3600.0
 

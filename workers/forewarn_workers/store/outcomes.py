@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from forewarn_shared.memory import INCIDENT_LAPSES
 from forewarn_workers.memory import outages
 from forewarn_workers.memory.outages import Outcome
 from forewarn_workers.store.database import Transaction
@@ -12,6 +13,15 @@ from forewarn_workers.store.namespaces import SOURCES, Namespace
 _OF_SCOPE = (
     f"SELECT event, at, run, error, outage FROM outcomes WHERE {SOURCES} AND scope = s.scope"
 )
+_WORKED_SINCE = (
+    f"outcomes WHERE {SOURCES} AND scope = f.scope AND at > last_failed AND error IS NULL"
+)
+# For a widespread one it takes a second run, and against several sources a second source.
+_ENDED = f"""(SELECT CASE WHEN f.runs < {outages.WIDESPREAD} THEN first.at ELSE (
+                 SELECT min(at) FROM {_WORKED_SINCE} AND run <> first.run
+                 AND (source <> first.source OR cardinality(array_remove(struck, source)) < 2)) END
+              FROM (SELECT at, run, source FROM {_WORKED_SINCE}
+                    ORDER BY at, event LIMIT 1) first)"""
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class Incident:
     # Of its first failure.
     lesson: int
     signature: int
-    # The time of the first success after it.
+    # The time of the success that showed it to be over.
     ended: float | None
 
 
@@ -49,6 +59,8 @@ async def around(
             SELECT scope, at >= start, o.* FROM suspect s, LATERAL (
                 ({_OF_SCOPE} AND at >= start)
                 UNION ({_OF_SCOPE} AND at < start ORDER BY at DESC, event DESC LIMIT 1)
+                UNION ({_OF_SCOPE} AND at < start AND at >= start - {INCIDENT_LAPSES}
+                       AND outage IS NOT NULL ORDER BY at DESC, event DESC LIMIT 1)
                 UNION ({_OF_SCOPE} AND at < start AND outage IS NULL ORDER BY at DESC, event DESC
                        LIMIT {outages.WITHIN_FAILURES + outages.HISTORY})) o
             ORDER BY at, event""",
@@ -88,12 +100,12 @@ async def incidents(
         f"""WITH found AS (
                 SELECT scope, outage AS began, max(at) AS last_failed, count(*) AS failures,
                        count(DISTINCT run) AS runs, (array_agg(lesson ORDER BY at))[1] AS lesson,
-                       (array_agg(signature ORDER BY at))[1] AS signature
+                       (array_agg(signature ORDER BY at))[1] AS signature,
+                       array_agg(DISTINCT source) AS struck
                 FROM outcomes WHERE {SOURCES} AND outage >= :since
                 AND at - outage <= {outages.LONGEST}
                 {"" if scopes is None else "AND scope = ANY(:scopes)"} GROUP BY scope, outage)
-            SELECT *, (SELECT min(at) FROM outcomes WHERE {SOURCES} AND scope = f.scope
-                       AND at > last_failed AND error IS NULL) AS ended
+            SELECT scope, began, last_failed, failures, runs, lesson, signature, {_ENDED} AS ended
             FROM found f WHERE :each_scope OR scope <> signature OR NOT EXISTS (
                 SELECT FROM outcomes WHERE {SOURCES} AND signature = f.scope AND scope <> f.scope
                 AND outage IS NOT NULL AND at = last_failed)
