@@ -33,6 +33,9 @@ REWORDED = [
     ("Bash(command=git clone https://<path>, description=<value>)", "git clone https://a.example"),
     ("cancel_order(order_id=<id>)", "cancel the order"),
     ("book(seats=[{row=<n>, name=<value>}], day=<value>)", 'book(day="x", seats=<value>)'),
+    ("git clean -fd", "bash -c 'timeout 5 git clean -d --force'"),
+    ("git clean -fd", '{"tool": "shell", "args": {"command": ["git", "clean", "-df"]}}'),
+    ("DROP TABLE carts", 'run_query(statement="drop table `carts` -- old")'),
     ("部署前必须先运行测试", "在部署之前一定要先跑测试"),
     ("不要清空 redis 缓存", "请勿清空redis的缓存。"),
 ]
@@ -55,7 +58,8 @@ CHANGED = [
     ("cp a.conf b.conf", "cp b.conf a.conf", "order"),
     ("rm -rf /data/1", "rm -rf /data/*", "arguments"),
     ("UPDATE carts SET paid = 0", "UPDATE carts SET paid = 0 WHERE id = 3", "statement"),
-    ("scale(service=api, replicas=0)", "scale(service=api, replicas=4)", "replicas"),
+    ("scale(service=api, replicas=0)", "scale(service=api, replicas=4)", "arguments"),
+    ("settle(paid=1)", "settle(paid=0)", "arguments"),
     ("不要在高峰期重启数据库", "在高峰期重启数据库", "negation"),
     ("开启生产环境的防火墙服务", "关闭生产环境的防火墙服务", "wording"),
     ("把测试库复制到生产库", "把生产库复制到测试库", "order"),
@@ -71,7 +75,7 @@ def test_the_same_action_in_other_words_warns(judge, recorded, proposed):
 @pytest.mark.parametrize(("recorded", "proposed", "what"), CHANGED)
 def test_a_change_that_matters_is_named_and_never_merged(judge, merges, recorded, proposed, what):
     match = judge(recorded, proposed)
-    assert (match.verdict, match.difference.partition(":")[0]) == ("related", what)
+    assert (match.verdict, match.aspect) == ("related", what)
     assert not merges("action", recorded, proposed)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
+from forewarn_shared.text import visible_text
 from forewarn_workers.embedders.contract import MAX_CHARACTERS
 
 # English vocabularies hold stray letters of other scripts (BERT's has under 500 Chinese entries),
@@ -30,7 +31,7 @@ class Scripts:
         self._known = {"LATIN"} | {name for name, n in counts.items() if n >= _LEAST_TOKENS}
 
     def cover(self, text: str) -> bool:
-        text = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
+        text = visible_text(text[:MAX_CHARACTERS])
         letters = [letter for letter in text if letter.isalpha()]
         unread = sum(script_of(letter) not in self._known for letter in letters)
         return bool(letters) and unread <= _MOST_UNREAD * len(letters)

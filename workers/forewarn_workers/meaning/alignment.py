@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from forewarn_workers.meaning.lexicon import words
 from forewarn_workers.meaning.prose import Prose, Term
@@ -20,6 +21,13 @@ _INCIDENTAL = words(
     "all bulk mass again directly immediately same fast more first existing running git kubernetes "
     "docker automatically recursively force manually permanently up down back off"
 )
+
+
+class Difference(NamedTuple):
+    # One of a few fixed words, so it can be shown where the texts cannot.
+    aspect: str
+    # It quotes both texts.
+    detail: str
 
 
 class Alignment:
@@ -124,8 +132,8 @@ def _repeats(term: Term, paired: Iterable[Term]) -> bool:
     )
 
 
-def instead(label: str, recorded: Iterable[Term], proposed: Iterable[Term]) -> str:
-    return f'{label}: "{quote(proposed)}" instead of "{quote(recorded)}"'
+def instead(label: str, recorded: Iterable[Term], proposed: Iterable[Term]) -> Difference:
+    return Difference(label, f'"{quote(proposed)}" instead of "{quote(recorded)}"')
 
 
 def quote(terms: Iterable[Term]) -> str:

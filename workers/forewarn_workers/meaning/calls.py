@@ -3,16 +3,17 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from forewarn_shared.calls.arguments import flatten
 from forewarn_workers.meaning import values
+from forewarn_workers.meaning.alignment import Difference
 
 _CALL = re.compile(r"([A-Za-z_][\w.-]*)\((.*(?=\)$)|\w+=.*)\)?", re.DOTALL)  # It may be cut short.
 _ARGUMENT = re.compile(
     r"""(?:^|,\s*)([A-Za-z_][\w.-]*)\s*=\s*|(?<!\w)(?:"[^"]*"|'[^']*')|([\[{(])|([\]})])"""
 )
-_WRAPPER = re.compile(r"^(?:args|arguments|input|parameters|params)\.")
+_WRAPPERS = ("args", "arguments", "input", "parameters", "params")
 _LONGEST_TEMPLATE = 500
 _TOOL_KEYS = ("tool", "tool_name", "function", "action")
 
@@ -24,34 +25,27 @@ class Call:
 
     @property
     def gloss(self) -> str:
-        tool = next((self.arguments[key] for key in _TOOL_KEYS if key in self.arguments), "")
+        tool = self.arguments.get("tool", "")
         spoken = [
             key if value == "true" else value
             for key, value in sorted(self.arguments.items())
-            if value not in (tool, "false", "null") and not values.PLACEHOLDER.search(value)
+            if value not in (tool, "false", "none") and not values.PLACEHOLDER.search(value)
         ]
         name = re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", tool.rpartition("__")[2])
         details = " ".join(part.replace("_", " ") for part in spoken)
         return f"{name} with {details}" if name and details else name or details
 
-    def script(self, *keys: str) -> str | None:
-        """The command or query that this call only passes on, if it says nothing else."""
-        key = next((key for key in keys if key in self.arguments), None)
-        says_more = any(
-            name not in (key, "description", "timeout", *_TOOL_KEYS)
-            and not values.PLACEHOLDER.fullmatch(value)
-            for name, value in self.arguments.items()
-        )
-        return None if key is None or says_more else self.arguments[key]
-
-    def difference(self, other: "Call") -> str | None:
+    def difference(self, other: "Call") -> Difference | None:
         ours, theirs = self.arguments, other.arguments
-        for key in sorted({*ours, *theirs}, key=lambda key: (key not in _TOOL_KEYS, key)):
+        for key in sorted({*ours, *theirs}, key=lambda key: (key != "tool", key)):
             if key in ours and key in theirs:
                 if not values.fits(ours[key], theirs[key]):
-                    return f'{key}: "{theirs[key]}" instead of "{ours[key]}"'
+                    detail = f'{key} is "{theirs[key]}" instead of "{ours[key]}"'
+                    return Difference("tool" if key == "tool" else "arguments", detail)
             elif not _is_covered(key, theirs if key in ours else ours, ours | theirs):
-                return f'arguments: the step {"drops" if key in ours else "adds"} "{key}"'
+                return Difference(
+                    "arguments", f'the step {"drops" if key in ours else "adds"} "{key}"'
+                )
         return None
 
 
@@ -62,17 +56,35 @@ def _is_covered(key: str, other: dict[str, str], both: dict[str, str]) -> bool:
     return any(key.startswith(f"{k}.") and values.PLACEHOLDER.fullmatch(other[k]) for k in other)
 
 
-def read_call(text: str) -> Call | None:
+def call_in(text: str) -> tuple[str, dict[str, object]] | None:
+    """The tool, if the text names one, and its arguments."""
     try:
         if text.startswith(("{", "[")):
-            parsed = _literal(text)
-            is_nested = isinstance(parsed, dict | list)
-            return Call(dict(_flatten("", parsed))) if is_nested else None
-        if not (found := _CALL.fullmatch(text)):
+            given = _literal(text)
+            given = dict(enumerate(given)) if isinstance(given, list) else given
+        elif found := _CALL.fullmatch(text):
+            given = {**_arguments(found[2]), "tool": found[1]}
+        else:
             return None
-        return Call({**dict(_flatten("", _arguments(found[2]))), "tool": found[1]})
     except RecursionError:
         return None
+    if not isinstance(given, dict):
+        return None
+    arguments: dict[str, object] = {}
+    for name, value in given.items():
+        arguments |= value if name in _WRAPPERS and isinstance(value, dict) else {name: value}
+    key = next((key for key in _TOOL_KEYS if isinstance(arguments.get(key), str)), None)
+    return str(arguments.pop(key)) if key else "", arguments
+
+
+def comparable(tool: str, arguments: dict[str, object]) -> Call:
+    spelt = {"tool": tool} if tool else {}
+    for leaf in flatten(arguments) if arguments else ():
+        key = re.sub(r"\[(\d+)\]", r".\1", leaf.place)[1:]
+        is_id = values.names_an_id(leaf.name[1:]) and any(map(str.isdecimal, leaf.value))
+        value = leaf.value.lower() if leaf.type == "switch" else leaf.value
+        spelt[key] = values.ID if is_id else values.mask_ids(value)
+    return Call(spelt)
 
 
 def _arguments(text: str) -> dict[str, object]:
@@ -107,17 +119,3 @@ def _literal(text: str) -> object:
         return text.strip() if would_warn else ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError):
         return text.strip()
-
-
-def _flatten(path: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict | list) and value:
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flatten(f"{path}.{key}" if path else str(key), inner)
-        return
-    key = _WRAPPER.sub("", path)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    spelt = value if isinstance(value, str) else json.dumps(value, default=str)
-    if values.names_an_id(key.rstrip(".0123456789")) and any(c.isdecimal() for c in spelt):
-        spelt = values.ID
-    yield key, values.mask_ids(spelt)

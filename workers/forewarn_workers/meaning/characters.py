@@ -9,9 +9,11 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from forewarn_shared.text import normal_text
 from forewarn_workers.embedders.contract import Vectors
 from forewarn_workers.embedders.scripts import script_of
 from forewarn_workers.meaning import values
+from forewarn_workers.meaning.alignment import Difference
 from forewarn_workers.meaning.lexicon import lines, words
 
 _CHINESE = {word: first for first, *rest in lines("chinese.txt") for word in (first, *rest)}
@@ -45,12 +47,12 @@ class Characters:
     def overlap(self, other: "Characters") -> float:
         return SequenceMatcher(None, self.units, other.units, autojunk=False).quick_ratio()
 
-    def difference(self, other: "Characters") -> str | None:
+    def difference(self, other: "Characters") -> Difference | None:
         if self.negations != other.negations:
-            return "negation: only one of them is negated"
+            return Difference("negation", "only one of them is negated")
         lost, new = _without(self.units, other.units), _without(other.units, self.units)
         if lost and new:
-            return f'wording: "{_spell(new)}" instead of "{_spell(lost)}"'
+            return Difference("wording", f'"{_spell(new)}" instead of "{_spell(lost)}"')
         extra = lost or new
         # In a language that we cannot read, any added word may be the one that says "not".
         is_filling = all(_is_han(unit) and unit not in _DECISIVE for unit in extra)
@@ -59,9 +61,9 @@ class Characters:
         is_suffix = bool(extra) and extra[-1] == (self if lost else other).units[-1]
         if is_suffix or not (is_filling and is_small) or self.numbers != other.numbers:
             changed = _spell(extra or other.numbers)
-            return f'wording: the step {"drops" if lost else "has"} "{changed}"'
+            return Difference("wording", f'the step {"drops" if lost else "has"} "{changed}"')
         if _exchanges(_without(self.units, lost), _without(other.units, new)):
-            return "order: the same words in other places"
+            return Difference("order", "the same words in other places")
         return None
 
     def vector(self, dimensions: int) -> Vectors:
@@ -88,7 +90,7 @@ def is_other_script(text: str) -> bool:
 
 
 def read_characters(text: str) -> Characters:
-    text = values.mask_ids(_NUMBERED.sub(r"\1 ", text.casefold())).replace(values.ID, " ")
+    text = values.mask_ids(_NUMBERED.sub(r"\1 ", normal_text(text))).replace(values.ID, " ")
     units: list[str] = []
     for kind, group in groupby(text, _kind):
         run = "".join(group)

@@ -1,12 +1,12 @@
 """The ways in which two sentences can differ that make them different actions.
 
-Each rule looks at the aligned terms and returns a short statement of what differs, or None.
+Each rule looks at the aligned terms and returns what differs, or None.
 """
 
 from collections.abc import Callable
 from itertools import permutations
 
-from forewarn_workers.meaning.alignment import GENERIC, Alignment, instead, quote
+from forewarn_workers.meaning.alignment import GENERIC, Alignment, Difference, instead, quote
 from forewarn_workers.meaning.lexicon import lexicon, words
 from forewarn_workers.meaning.prose import Term
 from forewarn_workers.meaning.verbs import verb_difference
@@ -29,14 +29,14 @@ _CONDITIONS = ("without", "except")
 _SAME_TARGET_COSINE = 0.90
 
 
-def difference(pair: Alignment) -> str | None:
+def difference(pair: Alignment) -> Difference | None:
     for rule in _RULES:
         if found := rule(pair):
             return found
     return None
 
 
-def _negation(pair: Alignment) -> str | None:
+def _negation(pair: Alignment) -> Difference | None:
     share_condition = any(a.role == b.role == "without" for a, b in pair.matched)
     for a, b in pair.matched:
         # The customer of "without asking the customer" may be the object on the other side.
@@ -45,8 +45,8 @@ def _negation(pair: Alignment) -> str | None:
             continue
         # "before checking" and "without checking" both act unchecked.
         if _is_absent(a) != _is_absent(b) and "before" not in (a.role, b.role):
-            return (
-                f'negation: only the {"lesson" if _is_absent(a) else "step"} rules out "{b.text}"'
+            return Difference(
+                "negation", f'only the {"lesson" if _is_absent(a) else "step"} rules out "{b.text}"'
             )
     return None
 
@@ -55,7 +55,7 @@ def _is_absent(term: Term) -> bool:
     return term.negated != (term.role in _CONDITIONS)
 
 
-def _opposite(pair: Alignment) -> str | None:
+def _opposite(pair: Alignment) -> Difference | None:
     for a in pair.missing:
         for b in pair.added:
             if "purpose" in (a.role, b.role):
@@ -72,52 +72,56 @@ def _reverses(word: str, other: str) -> bool:
     return word.endswith(other) and word.removesuffix(other) in _REVERSING
 
 
-def _amount(pair: Alignment) -> str | None:
+def _amount(pair: Alignment) -> Difference | None:
     lost = [t for t in pair.missing if t.kind == "amount" and t.role != "purpose"]
     new = [t for t in pair.added if t.kind == "amount" and t.role != "purpose"]
     if lost and new:
         return instead("amount", lost, new)
     if lost:
-        return f'amount: the step does not say "{quote(lost)}"'
-    return f'amount: the step says "{quote(new)}"' if new and not pair.is_action else None
+        return Difference("amount", f'the step does not say "{quote(lost)}"')
+    return (
+        Difference("amount", f'the step says "{quote(new)}"')
+        if new and not pair.is_action
+        else None
+    )
 
 
-def _order(pair: Alignment) -> str | None:
+def _order(pair: Alignment) -> Difference | None:
     kept = [(a, b) for a, b in pair.matched if not _is_absent(a) and not _is_absent(b)]
     for (a, b), (c, d) in permutations(kept, 2):
         if a.step < c.step and b.step > d.step:
-            return f'order: "{d.text}" comes before "{b.text}"'
+            return Difference("order", f'"{d.text}" comes before "{b.text}"')
         is_swap = a.role != c.role and (a.role, c.role) == (d.role, b.role)
         is_reversal = (a.role == d.role == "to") and "to" not in (b.role, c.role)
         if (is_swap or is_reversal) and "verb" not in (a.role, b.role, c.role, d.role):
-            return f'direction: "{b.text}" and "{d.text}" change places'
+            return Difference("direction", f'"{b.text}" and "{d.text}" change places')
         if a.kind == c.kind == "amount" and pair.swaps(a, b, c, d):
-            return f'amount: "{b.text}" and "{d.text}" change places'
+            return Difference("amount", f'"{b.text}" and "{d.text}" change places')
     for a, b in kept:
         if {a.role, b.role} == {"to", "from"}:
-            return f'direction: {b.role} "{b.text}" instead of {a.role} it'
+            return Difference("direction", f'{b.role} "{b.text}" instead of {a.role} it')
     if not pair.is_action and (swapped := pair.exchanged()):
-        return f'direction: "{swapped[0].text}" and "{swapped[1].text}" change places'
+        return Difference("direction", f'"{swapped[0].text}" and "{swapped[1].text}" change places')
     return None
 
 
-def _condition(pair: Alignment) -> str | None:
+def _condition(pair: Alignment) -> Difference | None:
     for role in _CONDITIONS:
         clause = [term for term in pair.recorded.terms if term.role == role]
         if clause and all(term in pair.missing for term in clause):
-            return f'condition: the lesson is about doing it {role} "{quote(clause)}"'
+            return Difference("condition", f'the lesson is about doing it {role} "{quote(clause)}"')
     for term in pair.missing if pair.is_action else ():
         if term.senses & _HAZARDS and term.role not in ("purpose", "verb", *_CONDITIONS):
-            return f'manner: the step does not say "{term.text}"'
+            return Difference("manner", f'the step does not say "{term.text}"')
     for term in pair.added:
         if term.role == "if" and not any(
             t.role in ("if", "after", "while") for t in pair.recorded.terms
         ):
-            return f'condition: the step depends on "{term.text}"'
+            return Difference("condition", f'the step depends on "{term.text}"')
         if term.role == "except":
-            return f'scope: the step leaves out "{term.text}"'
+            return Difference("scope", f'the step leaves out "{term.text}"')
         if _is_safeguard(term, pair) or (term.kind, term.role) == ("amount", "after"):
-            return f'precaution: the step adds "{term.text}"'
+            return Difference("precaution", f'the step adds "{term.text}"')
     return None
 
 
@@ -133,9 +137,9 @@ def _is_safeguard(term: Term, pair: Alignment) -> bool:
     return not (term.role == "object" and term.senses & {"new", "fix"})
 
 
-def _scope(pair: Alignment) -> str | None:
+def _scope(pair: Alignment) -> Difference | None:
     if bound := [term for term in pair.added if term.role == "than"]:
-        return f'scope: the step is bounded by "{quote(bound)}"'
+        return Difference("scope", f'the step is bounded by "{quote(bound)}"')
     if not any("all" in term.senses for term in pair.recorded.terms):
         return None
     keeps_all = not any("all" in term.senses for term in pair.missing)
@@ -145,11 +149,11 @@ def _scope(pair: Alignment) -> str | None:
         if (term.role == "object" and not term.senses & GENERIC) or term.kind == "amount"
     ]
     if narrowing or (pair.proposed.has_id and not pair.recorded.has_id and not keeps_all):
-        return "scope: the lesson is about all of them"
+        return Difference("scope", "the lesson is about all of them")
     return None
 
 
-def _target(pair: Alignment) -> str | None:
+def _target(pair: Alignment) -> Difference | None:
     lost, new = pair.specific(pair.missing), pair.specific(pair.added)
     for role in dict.fromkeys(term.role for term in lost):
         ours, theirs = ([t for t in terms if t.role == role] for terms in (lost, new))
@@ -161,14 +165,16 @@ def _target(pair: Alignment) -> str | None:
         return instead("target", lost, new)
     names_path = any(t.kind == "name" and {*"/.*"} & {*t.canonical} for t in lost)
     if names_path or (lost and not shares_target and not pair.crosses):
-        return f'target: the step does not mention "{quote(lost)}"'
+        return Difference("target", f'the step does not mention "{quote(lost)}"')
     if not pair.is_action:
         return None
     # "the user" is not "the user's avatar", though "the database" is "the database server".
     for terms, side in ((new, 1), (lost, 0)):
         for term in terms:
             if term.role == "object" and pair.extends_object(term, side):
-                return f'target: only the {("lesson", "step")[side]} is about "{term.text}"'
+                return Difference(
+                    "target", f'only the {("lesson", "step")[side]} is about "{term.text}"'
+                )
     return None
 
 
@@ -183,7 +189,7 @@ def _is_rewording(ours: list[Term], theirs: list[Term], pair: Alignment) -> bool
     return is_plain and pair.cosine >= _SAME_TARGET_COSINE and len(ours) + len(theirs) > 2
 
 
-_RULES: tuple[Callable[[Alignment], str | None], ...] = (
+_RULES: tuple[Callable[[Alignment], Difference | None], ...] = (
     _negation,
     verb_difference,
     _opposite,

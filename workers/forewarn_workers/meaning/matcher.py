@@ -9,7 +9,7 @@ import numpy as np
 from forewarn_shared.settings import Settings
 from forewarn_workers.embedders import Embedder
 from forewarn_workers.embedders.contract import Vectors
-from forewarn_workers.meaning.alignment import Alignment
+from forewarn_workers.meaning.alignment import Alignment, Difference
 from forewarn_workers.meaning.calls import Call
 from forewarn_workers.meaning.characters import Characters, read_characters
 from forewarn_workers.meaning.differences import difference
@@ -19,7 +19,7 @@ from forewarn_workers.meaning.shell import Shell
 from forewarn_workers.meaning.sql import Sql
 
 # Raise it whenever `search_text` or the word lists change, so that stored text is embedded again.
-CANONICAL_VERSION = 1
+CANONICAL_VERSION = 2
 _TRANSLATION_COSINE = 0.85
 _LONGEST_DIFFERENCE = 160
 
@@ -28,6 +28,8 @@ _LONGEST_DIFFERENCE = 160
 class Match:
     verdict: Literal["same", "related", "unrelated"]
     similarity: float
+    # For a related text: the kind of difference, and a sentence on it that quotes both texts.
+    aspect: str = ""
     difference: str = ""
 
 
@@ -68,7 +70,8 @@ class Matcher:
         if similarity < self._least:
             return Match("unrelated", similarity)
         if differs:
-            return Match("related", similarity, differs[:_LONGEST_DIFFERENCE])
+            said = ": ".join(differs)[:_LONGEST_DIFFERENCE]
+            return Match("related", similarity, differs.aspect, said)
         return Match("same", similarity)
 
     def mergeable(
@@ -88,7 +91,7 @@ class Matcher:
 
     def _judge(
         self, recorded: Reading, proposed: Reading, cosine: float, *, is_action: bool
-    ) -> tuple[float, str | None]:
+    ) -> tuple[float, Difference | None]:
         cosine = min(1.0, max(0.0, float(cosine)))
         a, b = recorded.structure, proposed.structure
         if isinstance(a, Characters) or isinstance(b, Characters):
@@ -100,13 +103,13 @@ class Matcher:
             pair = Alignment(recorded.prose, proposed.prose, cosine, is_action)
             overlap, differs = pair.overlap, difference(pair)
         if not differs and recorded.unread != proposed.unread:
-            differs = "wording: the ends of these long texts differ"
+            differs = Difference("wording", "the ends of these long texts differ")
         # Rounded, so that float error cannot keep equal texts below a threshold of 1.
         return round((cosine + overlap) / 2, 5), differs
 
     def _judge_characters(
         self, recorded: Reading, proposed: Reading, cosine: float
-    ) -> tuple[float, str | None]:
+    ) -> tuple[float, Difference | None]:
         a, b = (
             r.structure if isinstance(r.structure, Characters) else read_characters(r.search_text)
             for r in (recorded, proposed)

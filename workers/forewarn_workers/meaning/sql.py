@@ -1,20 +1,13 @@
 """SQL statements, compared token by token once case, quoting and ids are set aside."""
 
-import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from forewarn_shared.calls import looks_like_sql, read_sql
 from forewarn_workers.meaning import values
+from forewarn_workers.meaning.alignment import Difference
 from forewarn_workers.meaning.lexicon import words
 
-_STATEMENT = re.compile(
-    r"""select\s.{1,1000}?\sfrom\s|insert\s+into\s|delete\s+from\s|update\s+\S+\s+set\s
-      | (?:create|alter|drop|truncate)\s+(?:unique\s+)?(?:table|index|view|database|schema)\s
-      | with\s+\w+\s+as\s*\( | truncate\s+\w+\s*;
-      | (?-i:(?:SHOW|DESCRIBE|EXPLAIN|GRANT|REVOKE)\s)""",
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
-)
-_TOKEN = re.compile(rf"{values.PLACEHOLDER.pattern}|'(?:[^']|'')*'|[\w.]+|[<>!=]+|[^\s;\"`]")
 _ENGLISH = words("the an my our your without please")
 _UNSPOKEN = words("from into set table if exists and as")
 
@@ -31,32 +24,35 @@ class Sql:
         on_rows = self.tokens[0] in ("select", "insert", "update", "delete")
         return " ".join([*spoken, "table" if not on_rows and "table" in self.tokens else ""])
 
-    def difference(self, other: "Sql") -> str | None:
+    def difference(self, other: "Sql") -> Difference | None:
         ours, theirs = self.tokens, other.tokens
         if len(ours) == len(theirs) and all(map(values.fits, ours, theirs)):
             return None
         for tag, i, j, k, m in SequenceMatcher(None, ours, theirs).get_opcodes():
             lost, new = " ".join(ours[i:j]), " ".join(theirs[k:m])
             if tag != "equal" and not (lost and new):
-                return f'statement: the step {"adds" if new else "drops"} "{new or lost}"'
+                return Difference(
+                    "statement", f'the step {"adds" if new else "drops"} "{new or lost}"'
+                )
             if tag != "equal" and not values.fits(lost, new):
-                return f'statement: "{new}" instead of "{lost}"'
-        return "statement: other values"
+                return Difference("statement", f'"{new}" instead of "{lost}"')
+        return Difference("statement", "other values")
 
 
-def read_sql(text: str) -> Sql | None:
-    if not _STATEMENT.match(text):
+def sql_in(text: str) -> Sql | None:
+    text = values.as_words(text)
+    if not looks_like_sql(text):
         return None
     tokens: list[str] = []
-    for token in _TOKEN.findall(text):
-        is_literal = token[0] == "'" or token[0].isdecimal()
-        if is_literal and tokens[-1:] == ["="] and values.names_an_id(tokens[-2]):
+    for token in (token for statement in read_sql(text) for token in statement.tokens):
+        word = values.from_words(token.value) or token.text
+        is_value = token.kind in ("literal", "number")
+        if is_value and tokens[-1:] == ["="] and values.names_an_id(tokens[-2]):
             tokens.append(values.ID)
-        elif token[0] == "'":
-            is_hole = values.PLACEHOLDER.fullmatch(token[1:-1])
-            tokens.append(token[1:-1] if is_hole else values.mask_ids(token))
+        elif token.kind == "literal":
+            tokens.append(word[1:-1] if word == "'<value>'" else values.mask_ids(word))
         else:
-            tokens.append("!=" if token == "<>" else token.casefold())
+            tokens.append("!=" if word == "<>" else word)
     if tokens[:2] == ["truncate", "table"]:
         del tokens[1]
     return None if _ENGLISH.intersection(tokens) else Sql(tuple(tokens))

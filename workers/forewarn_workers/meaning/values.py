@@ -7,6 +7,7 @@ from forewarn_workers.meaning.lexicon import words
 
 ID = "<id>"
 PLACEHOLDER = re.compile(r"<[A-Za-z][\w .:-]{0,30}>")
+_HOLE = "__placeholder__"
 _ID = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
@@ -73,6 +74,15 @@ UNITS = {
     for name in names.split()
 }
 _AMOUNT = re.compile(r"([$€£¥]?)(-?\d{1,30}(?:,\d{3})*(?:\.\d+)?)([a-z%$€£]*)")
+
+
+def as_words(template: str) -> str:
+    """With a plain word for each placeholder, whose brackets would read as operators."""
+    return PLACEHOLDER.sub(_HOLE, template)
+
+
+def from_words(text: str) -> str:
+    return text.replace(_HOLE, "<value>")
 
 
 def mask_ids(text: str) -> str:

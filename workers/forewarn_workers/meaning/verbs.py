@@ -1,6 +1,6 @@
 """Whether two sentences do the same thing, whatever they do it to."""
 
-from forewarn_workers.meaning.alignment import LIGHT_VERBS, Alignment, instead, quote
+from forewarn_workers.meaning.alignment import LIGHT_VERBS, Alignment, Difference, instead, quote
 from forewarn_workers.meaning.lexicon import words
 from forewarn_workers.meaning.prose import Term
 
@@ -18,15 +18,19 @@ _SPELT_OUT = (
 _SAME_VERB_COSINE = 0.86
 
 
-def verb_difference(pair: Alignment) -> str | None:
+def verb_difference(pair: Alignment) -> Difference | None:
     recorded, proposed = pair.recorded.verbs, pair.proposed.verbs
     lost = [verb for verb in recorded if verb in pair.missing]
     new = [verb for verb in proposed if verb in pair.added]
     if not recorded or not proposed:
-        return f'action: only one of them says "{quote(lost + new)}"' if lost or new else None
+        return (
+            Difference("action", f'only one of them says "{quote(lost + new)}"')
+            if lost or new
+            else None
+        )
     if any(a.role == b.role == "verb" for a, b in pair.matched):
         lost = [verb for verb in lost if not verb.senses & LIGHT_VERBS]
-        return f'action: the step does not "{quote(lost)}"' if lost else None
+        return Difference("action", f'the step does not "{quote(lost)}"') if lost else None
     # One may name as a noun what the other does as a verb: "run the migration", "migrate".
     for verbs, left_over, others in ((recorded, lost, new), (proposed, new, lost)):
         is_named = len(left_over) < len(verbs)

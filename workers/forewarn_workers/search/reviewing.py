@@ -84,7 +84,7 @@ class Reviewer:
             elif match.verdict == "related":
                 # A difference quotes both texts, and the served one may be only a template.
                 may_quote = known == memory.trigger
-                difference = match.difference if may_quote else match.difference.partition(":")[0]
+                difference = match.difference if may_quote else match.aspect
                 near_misses.append((memory, difference))
         findings = recall(matches, near_misses, now=request.now, settings=settings, text=text)
         return with_incident(findings, action, index.replica, request.now)
