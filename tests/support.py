@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from forewarn_shared.actions import parse_call, parse_text
+from forewarn_shared.actions import FEATURES_VERSION, parse_call, parse_text
 from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
+from forewarn_shared.feed import decode_change
 from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.replica import Replica
 from forewarn_workers.feed.snapshots import read_snapshot
@@ -124,3 +125,35 @@ class Bench:
             await namespaces.drop(tx, "default")
         await self.redis.flushdb()
         self.consumer = Consumer(self.services)
+
+
+async def places_that_hold(bench, word="Quibble", namespace="default"):
+    """Searches every table that Postgres has and every key, inside compressed changes too."""
+
+    def unpacked(data):
+        change = decode_change(data, FEATURES_VERSION)
+        return [change.controls, *(one.data for one in (*change.entries, *change.facts))]
+
+    found, redis = set(), bench.redis
+    tables = """SELECT table_name FROM information_schema.columns
+                WHERE table_schema = 'public' AND column_name = 'namespace'"""
+    for [table] in await bench.rows(tables):
+        rows = await bench.rows(f"SELECT * FROM {table} WHERE namespace = :name", name=namespace)
+        if table == "outbox":
+            rows = [unpacked(row[-1]) for row in rows]
+        if word.lower() in repr(rows).lower():
+            found.add(table)
+    readers = {b"stream": redis.xrange, b"hash": redis.hgetall, b"set": redis.smembers}
+    readers |= {b"list": lambda key: redis.lrange(key, 0, -1), b"string": redis.get}
+    readers[b"zset"] = lambda key: redis.zrange(key, 0, -1)
+    for key in await redis.keys(Keys(namespace).everything):
+        if (kind := await redis.type(key)) == b"none":
+            continue
+        value = await readers[kind](key)
+        if key.endswith(b":feed"):
+            value = [unpacked(fields[b"change"]) for _, fields in value]
+        elif key.endswith(b":snapshot"):
+            value = unpacked(value)
+        if word.lower() in repr((key, value)).lower():
+            found.add(key.decode().split(":")[2])
+    return found

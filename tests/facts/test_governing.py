@@ -11,6 +11,7 @@ from forewarn_shared.keys import Keys
 from forewarn_workers.facts.erasure import erase_facts
 from forewarn_workers.facts.transfer import import_rows
 from forewarn_workers.feed.snapshots import Snapshots
+from forewarn_workers.governance.target import Target
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.store import audit, ledger
 from forewarn_workers.store import facts as stored
@@ -57,7 +58,7 @@ async def test_a_subjects_facts_never_enter_the_feed_or_a_snapshot(services, nam
     assert "quince" not in await in_redis(services, namespace)
 
 
-@pytest.mark.parametrize("by", [{"subject": "kim"}, {"runs": ["r1"]}, {"containing": "QUINCE"}])
+@pytest.mark.parametrize("by", [{"subject": "kim"}, {"runs": {"r1"}}, {"containing": "QUINCE"}])
 async def test_erasing_takes_live_and_pending_values(services, namespace, agent, clock, by):
     guard = agent("ada")
     guard.facts.write("bread", "rye")
@@ -65,7 +66,7 @@ async def test_erasing_takes_live_and_pending_values(services, namespace, agent,
         guard.facts.write("jam", "quince")
         guard.facts.write("jam", "more quince")
     async with leased(services, namespace) as lease:
-        assert await erase_facts(lease, Caller(source="operator", now=clock()), **by) == 2
+        assert await erase_facts(lease, Caller(source="operator", now=clock()), Target(**by)) == 2
     assert "quince" not in await in_postgres(services, namespace)
     assert [one.text for one in guard.facts.query(subject="kim")] == ["rye"]
 
@@ -74,7 +75,9 @@ async def test_erasing_a_value_revives_none_that_it_replaced(services, namespace
     for text in "plum", "pear", "quince":
         other.write("jam", text, on_conflict="overwrite")
     async with leased(services, namespace) as lease:
-        await erase_facts(lease, Caller(source="operator", now=clock()), containing="quince")
+        await erase_facts(
+            lease, Caller(source="operator", now=clock()), Target(containing="quince")
+        )
         await leave_out(lease, [])
     assert other.read("jam") is None
 

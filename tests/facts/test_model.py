@@ -16,11 +16,15 @@ class Key:
     # Replaced and rejected values, which a purge removes.
     dead: int = 0
     pending: dict[str, str] = field(default_factory=dict)
+    rejected: set[str] = field(default_factory=set)
     tokens: set[str] = field(default_factory=set)
 
     @property
     def live(self):
         return None if self.deleted else self.value
+
+    def bars(self, text):
+        return text in self.rejected and text != self.live
 
     def set(self, text):
         self.dead += self.value is not None
@@ -34,6 +38,9 @@ class Both:
     def write(self, name, key):
         text, rule = self.chance.choice(TEXTS), self.chance.choice(["manual"] * 2 + ["overwrite"])
         fact = self.facts.write(name, text, on_conflict=rule)
+        if key.bars(text):
+            assert fact.status == "rejected"
+            return
         if key.live not in (None, text) and rule == "manual":
             key.pending[fact.id] = text
         elif key.live != text:
@@ -48,8 +55,9 @@ class Both:
         if self.issued:
             token, text = self.issued.pop(), self.chance.choice(TEXTS)
             fact = self.facts.write(name, text, reservation=token)
-            assert fact.status == ("alive" if token in key.tokens else "conflict")
-            if token in key.tokens and key.live != text:
+            placed = "rejected" if key.bars(text) else "alive"
+            assert fact.status == (placed if token in key.tokens else "conflict")
+            if fact.status == "alive" and key.live != text:
                 key.set(text)
 
     def delete(self, name, key):
@@ -74,10 +82,12 @@ class Both:
                 key.set(text)
             else:
                 key.dead += 1
+                key.rejected.add(text)
 
     def purge(self, name, key):
         assert self.facts.purge(name) == key.dead + key.deleted
         key.value, key.deleted, key.dead = key.live, False, 0
+        key.rejected.clear()
 
 
 @pytest.mark.parametrize("seed", range(3))

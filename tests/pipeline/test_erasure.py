@@ -3,9 +3,7 @@ import time
 import pytest
 
 from forewarn import Guard
-from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.confidence import DAY
-from forewarn_shared.feed import decode_change
 from forewarn_shared.keys import Keys
 from forewarn_workers.embedders import load_embedder
 from forewarn_workers.feed.snapshots import Snapshots
@@ -16,38 +14,11 @@ from forewarn_workers.meaning import Matcher
 from forewarn_workers.memory.prune import expire_events
 from forewarn_workers.search.embedding import Embedding
 from forewarn_workers.services import connect
-from forewarn_workers.store.schema import metadata
-from support import CLONE, Bench, recorded, step, teach
+from support import CLONE, Bench, places_that_hold, recorded, step, teach
 
 NAME = "Zoltána Quibble"
 HERS = {"run": "her-run", "subject": "customer-7"}
 TARGETS = [{"subject": "customer-7"}, {"runs": {"her-run"}}, {"containing": "ZOLTÁNA  quibble"}]
-
-
-def unpacked(data):
-    change = decode_change(data, FEATURES_VERSION)
-    return b"".join([change.controls, *(one.data for one in (*change.entries, *change.facts))])
-
-
-async def places_that_hold(bench, word="Quibble"):
-    """Searches every table and every key, inside compressed changes too."""
-    needle, found = word.encode(), set()
-    for table in metadata.tables:
-        if any(word in repr(row) for row in await bench.rows(f"SELECT * FROM {table}")):
-            found.add(table)
-    for key in await bench.redis.keys():
-        kind = await bench.redis.type(key)
-        if kind == b"stream":
-            values = [v for _, fields in await bench.redis.xrange(key) for v in fields.values()]
-        elif kind == b"list":
-            values = await bench.redis.lrange(key, 0, -1)
-        else:
-            values = [await (bench.redis.get if kind == b"string" else bench.redis.dump)(key)]
-        if key.endswith((b":feed", b":snapshot")):
-            values = [unpacked(value) for value in values]
-        if any(needle in value for value in values):
-            found.add(key.decode().rpartition(":")[2])
-    return found
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=["subject", "run", "containing"])

@@ -193,4 +193,8 @@ def erase(options: Options, settings: Settings) -> None:
     print_table(
         [(k.replace("_", " "), v) for k, v in receipt.items() if k not in hidden], "<<", indent=2
     )
+    if receipt["rules"]:
+        print(
+            "A rule that holds the text goes whole, and stops nothing more: add it again without."
+        )
     print("Backups, the Postgres WAL and the Redis AOF are beyond this command.")

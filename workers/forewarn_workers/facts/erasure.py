@@ -1,12 +1,12 @@
 """Changes that cannot be undone: the text leaves rows, vectors, the feed and the snapshot."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
 from forewarn_shared.facts.fact import is_expired
 from forewarn_shared.facts.history import StoredFact
 from forewarn_shared.facts.requests import Caller
 from forewarn_workers.facts.slot import Slot
+from forewarn_workers.governance.target import Target
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.store import facts, vectors
 
@@ -24,22 +24,15 @@ async def purge(lease: Lease, caller: Caller, key: str) -> int:
     return len({one.id for one in dead if one.status != "repeated"})
 
 
-async def erase_facts(
-    lease: Lease,
-    caller: Caller,
-    *,
-    subject: str | None = None,
-    runs: Collection[str] = (),
-    containing: str | None = None,
-) -> int:
-    """Removes the values, of any status, that meet any of the tests, and returns their number.
+async def erase_facts(lease: Lease, caller: Caller, target: Target) -> int:
+    """Removes the values, of any status, that the target covers, and returns their number.
 
-    Where only the reason for a deletion meets one, the reason goes and the value stays.
+    Where only the reason for a deletion is covered, the reason goes and the value stays.
     """
-    needle = containing.casefold() if containing else None
+    subject, runs = target.subject, target.runs
 
     def holds(*texts: str) -> bool:
-        return needle is not None and any(needle in text.casefold() for text in texts)
+        return any(map(target.is_in, texts))
 
     def is_doomed(one: StoredFact) -> bool:
         own = (subject is not None and one.subject == subject) or one.run in runs
@@ -48,7 +41,7 @@ async def erase_facts(
     def kept_notes(one: StoredFact) -> tuple[str, ...]:
         return tuple("" if one.deleted_run in runs or holds(note) else note for note in one.notes)
 
-    if needle is None:
+    if target.containing is None:
         candidates = await facts.concerning(lease.tx, lease.name, subject, runs)
     else:
         candidates = await facts.everything(lease.tx, lease.name)

@@ -3,7 +3,8 @@
 import json
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 from typing import Any
 
 from redis.asyncio import Redis
@@ -14,14 +15,15 @@ from forewarn_shared.keys import Keys
 from forewarn_shared.review import moment
 from forewarn_workers.activity.adding_up import catch_up
 from forewarn_workers.facts.erasure import erase_facts
-from forewarn_workers.governance.target import Target, as_object
+from forewarn_workers.governance.target import Families, Target, as_object
 from forewarn_workers.ingest.losses import said_in
 from forewarn_workers.ingest.streams import GROUP, join_group, tidy
 from forewarn_workers.memory import fold
 from forewarn_workers.memory.lease import Lease, leased
 from forewarn_workers.memory.tally import period_of
 from forewarn_workers.services import Services
-from forewarn_workers.store import announcements, audit, erasing
+from forewarn_workers.store import audit, erasing, words
+from forewarn_workers.store.erasing import subject_hash
 
 Receipt = dict[str, Any]
 Entries = dict[bytes, bytes]
@@ -36,6 +38,13 @@ for _, entry in ipairs(entries) do
     if not doomed[entry[1]] then redis.call('XADD', KEYS[1], entry[1], unpack(entry[2])) end
 end
 """
+_READERS = {
+    b"string": ("GET",),
+    b"list": ("LRANGE", 0, -1),
+    b"hash": ("HVALS",),
+    b"set": ("SMEMBERS",),
+    b"zset": ("ZRANGE", 0, -1),
+}
 
 
 async def erase(
@@ -43,84 +52,144 @@ async def erase(
 ) -> Receipt:
     """Safe to run again, which is also how to finish one that was interrupted."""
     keys, redis = Keys(name), services.redis
-    streams = (keys.events, keys.dead_letters, keys.waiting)
+    roots, target = target.runs, replace(target, runs=set(target.runs))
     async with leased(services, name, dry_run=dry_run) as lease:
-        if target.subject is not None:
-            # Another process may have joined the subject's run without naming the subject.
-            queued = await _matching(redis, keys, keys.events, target)
-            target.runs |= _runs_in(queued.values())
-            target.runs |= set(await erasing.runs_of(lease.tx, name, target.subject))
+        origins = await _follow(lease, target) if target.subject or roots else set()
         # Redis first: an event that leaves it after this look is in Postgres before the next.
-        found = {stream: await _matching(redis, keys, stream, target) for stream in streams}
+        found = {one: await _matching(redis, keys, one, target) for one in _queues(keys)}
         raw = [data for entries in found.values() for data in entries.values()]
-        counts, runs = await _erase_stored(lease, target, raw, actor)
+        counts, runs = await _erase_stored(lease, target, origins, raw, actor)
+        doomed = await _matching_keys(redis, keys, target, runs)
         receipt = {"receipt": new_id(), **counts, "stream_entries": len(found[keys.events])}
         receipt["dead_letters"] = len(found[keys.dead_letters]) + len(found[keys.waiting])
+        receipt["redis_keys"] = len(doomed)
         await audit.append(
             lease.tx, name, at=time.time(), action="erased", actor=actor, details=receipt
         )
+        # The commit takes the events that say which runs these are, and Redis is still to do.
+        tie = min(roots, default=""), subject_hash(target.subject)
+        await erasing.tie(lease.tx, name, [(run, *tie) for run in target.runs], time.time())
     if not dry_run:
-        await _erase_from_redis(redis, keys, found, target, runs)
+        await _erase_from_redis(redis, keys, found, doomed)
         await catch_up(services, name, patience=math.inf)
+        async with services.database.statements() as tx:
+            await erasing.untie(tx, name, target.runs)
     return {**receipt, "dry_run": dry_run, "at": moment(time.time()).isoformat(timespec="seconds")}
 
 
+async def _follow(lease: Lease, target: Target) -> set[int]:
+    tx, name, redis = lease.tx, lease.name, lease.services.redis
+    keys, families = Keys(name), Families()
+    for key in [*_queues(keys), *await _other_keys(redis, keys)]:
+        async for data in _values(redis, key):
+            families.add_event(as_object(data) or {})
+    stored = await erasing.ties_in_events(tx, name, math.inf)
+    for tie in *stored, *await erasing.ties_that_outlive_events(tx, name):
+        families.add(*tie)
+    likely = await erasing.expired_runs_that_wrote_for(tx, name, target.subject)
+    return families.follow(target, likely)
+
+
 async def _erase_stored(
-    lease: Lease, target: Target, raw: list[bytes], actor: str
+    lease: Lease, target: Target, origins: set[int], raw: list[bytes], actor: str
 ) -> tuple[dict[str, int], set[str]]:
     tx, name, now = lease.tx, lease.name, time.time()
-    wanted = (target.subject, target.runs, target.pattern)
-
-    async def stored() -> list[Any]:
-        rows = await erasing.candidates(tx, name, *wanted)
-        return [row for row in rows if target.covers(json.loads(row.body))]
-
-    rows = await stored()
-    queued = [event for event in map(as_object, raw) if event and isinstance(event.get("id"), str)]
-    times = {event["id"][:200]: now for event in queued if event["id"].isprintable()}
-    await erasing.blank_events(tx, name, times | {row.id: row.at for row in rows})
-    if rows:
-        # The day after too, since a fix may have been found across midnight.
-        periods = {period_of(row.at) + day for row in rows for day in (0, 1)}
-        await fold.recount(lease, sorted({row.source for row in rows}), sorted(periods))
-    wordings = await erasing.delete_wordings(tx, name, *wanted)
-    wordings += await erasing.delete_drift(
-        tx, name, target.runs, [*times, *(row.id for row in rows)]
+    queued = [event for event in map(as_object, raw) if event]
+    ids = [event["id"][:200] for event in queued if isinstance(event.get("id"), str)]
+    times = dict.fromkeys(filter(str.isprintable, ids), now)
+    runs = {event["run"] for event in queued if isinstance(event.get("run"), str)}
+    sources, periods = set(), set()
+    async for row in erasing.candidates(tx, name, target.subject, target.runs, target.clue):
+        if target.covers(json.loads(row.body)):
+            times[row.id] = row.at
+            runs |= {row.run} - {None}
+            sources.add(row.source)
+            # The day after too, since a fix may have been found across midnight.
+            periods |= {period_of(row.at), period_of(row.at) + 1}
+    taught = await erasing.taught_lessons_with_a_fix(tx, name)
+    await erasing.blank_events(tx, name, times)
+    if sources:
+        await fold.recount(lease, sorted(sources), sorted(periods))
+    others = await erasing.delete_of_runs(tx, name, target.runs, origins, times)
+    worded = await erasing.erase_wordings(tx, name, target.clue, target.is_within)
+    # An operator's fix speaks of the failure, and would come back with the next sighting of it.
+    others += await erasing.drop_fixes(
+        tx, name, taught - await erasing.taught_lessons_with_a_fix(tx, name)
     )
-    await announcements.erase(tx, name, target.runs)
-    caller = Caller(source=actor, now=now)
-    facts = await erase_facts(
-        lease, caller, subject=target.subject, runs=target.runs, containing=target.containing
-    )
+    await words.erase(tx, lease.namespace, origins, target.containing)
+    facts = await erase_facts(lease, Caller(source=actor, now=now), target)
     await fold.serve_everything(lease)
-    runs = {row.run for row in rows if row.run} | _runs_in(raw)
-    events = len(times.keys() | {row.id for row in rows})
-    counts = {"events": events, "runs": len(runs), "facts": facts, "other_rows": wordings}
-    return counts, runs | target.runs
+    rules = worded.pop("controls", 0)
+    counts = {"events": len(times), "runs": len(runs), "facts": facts, "rules": rules}
+    return counts | {"other_rows": others + sum(worded.values())}, runs | target.runs
 
 
 async def _erase_from_redis(
-    redis: Redis, keys: Keys, found: dict[str, Entries], target: Target, runs: set[str]
+    redis: Redis, keys: Keys, found: dict[str, Entries], doomed: Iterable[bytes]
 ) -> None:
-    if doomed := list(found.pop(keys.events)):
-        await join_group(redis, keys.events)
-        # Acknowledged too, or they would be counted as lost.
-        await redis.xack(keys.events, GROUP, *doomed)
-        await redis.xdel(keys.events, *doomed)
+    for key in doomed:
+        await redis.delete(key)
+    if await join_group(redis, keys.events):
+        if entries := found[keys.events]:
+            # Acknowledged too, or they would be counted as lost.
+            await redis.xack(keys.events, GROUP, *entries)
+            await redis.xdel(keys.events, *entries)
         await tidy(redis, keys.events)
-    for stream, entries in found.items():
+    for stream in keys.dead_letters, keys.waiting:
         # Letters that were replayed or trimmed leave their bytes behind too.
-        if entries or stream == keys.dead_letters:
-            await redis.register_script(_REWRITE)([stream], list(entries))
+        if found[stream] or stream == keys.dead_letters:
+            await redis.register_script(_REWRITE)([stream], list(found[stream]))
+
+
+def _queues(keys: Keys) -> tuple[str, ...]:
+    """The streams from which single entries are taken."""
+    return keys.events, keys.dead_letters, keys.waiting
+
+
+async def _other_keys(redis: Redis, keys: Keys) -> list[bytes]:
+    """All that are not known to be safe, so that a new kind of key is searched from the start."""
+    numbers = keys.losses, keys.uncounted, keys.counters, keys.reported(""), keys.rate("")
+    # A new epoch replaces the feed and the snapshot.
+    served = keys.feed, keys.snapshot, keys.head, keys.embedded, keys.sizes
+    safe = tuple(key.encode() for key in (*_queues(keys), *numbers, *served))
+    every = {key async for key in redis.scan_iter(keys.everything, count=1000)}
+    return [key for key in every if not key.startswith(safe)]
+
+
+async def _matching_keys(redis: Redis, keys: Keys, target: Target, runs: set[str]) -> list[bytes]:
     of_runs = {key.encode() for run in runs for key in keys.of_run(run)}
-    held = tuple(keys.held_prefix(run).encode() for run in runs)
-    async for key in redis.scan_iter(keys.everything, count=1000):
-        is_request = key.startswith(keys.request("").encode())
-        if is_request and not target.covers_raw(await redis.get(key) or b""):
-            continue
-        # A reply that is still there is one that nobody waited for.
-        if is_request or key in of_runs or key.startswith((keys.reply("").encode(), *held)):
-            await redis.delete(key)
+    # A reply that is still there is one that nobody waited for.
+    prefixes = tuple(one.encode() for one in (keys.reply(""), *map(keys.held_prefix, runs)))
+    return [
+        key
+        for key in await _other_keys(redis, keys)
+        if key in of_runs
+        or key.startswith(prefixes)
+        or any([_concerns(target, data) async for data in _values(redis, key)])
+    ]
+
+
+def _concerns(target: Target, data: bytes) -> bool:
+    """A request names its run and subject in its body, or in the body's caller."""
+    if (value := as_object(data)) is None:
+        return target.is_in(data.decode("utf-8", "replace"))
+    while isinstance(value, dict):
+        if target.covers(value):
+            return True
+        value = value.get("body") or value.get("caller")
+    return False
+
+
+async def _values(redis: Redis, key: str | bytes) -> AsyncIterator[bytes]:
+    if (kind := await redis.type(key)) == b"stream":
+        async for _, fields in _entries(redis, key):
+            for value in fields.values():
+                yield value
+    elif kind in _READERS:
+        command, *rest = _READERS[kind]
+        found = await redis.execute_command(command, key, *rest)  # type: ignore[no-untyped-call]
+        for value in [found] if isinstance(found, bytes) else found or ():
+            yield value
 
 
 async def _matching(redis: Redis, keys: Keys, stream: str, target: Target) -> Entries:
@@ -132,14 +201,9 @@ async def _matching(redis: Redis, keys: Keys, stream: str, target: Target) -> En
     }
 
 
-async def _entries(redis: Redis, stream: str) -> AsyncIterator[tuple[bytes, dict[bytes, bytes]]]:
+async def _entries(redis: Redis, stream: str | bytes) -> AsyncIterator[tuple[bytes, Entries]]:
     last, start = await redis.xrevrange(stream, count=1), b"-"
     while last and (page := await redis.xrange(stream, start, last[0][0], count=1000)):
         for entry in page:
             yield entry
         start = b"(" + page[-1][0]
-
-
-def _runs_in(raw: Any) -> set[str]:
-    events = filter(None, map(as_object, raw))
-    return {event["run"] for event in events if isinstance(event.get("run"), str)}

@@ -9,6 +9,7 @@ from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.errors import ForewarnError
 from forewarn_shared.feed import Change, Entry, Position, encode_change
 from forewarn_shared.hashing import digest
+from forewarn_workers.answering import refuse_if_revoked
 from forewarn_workers.facts.trust import trust_counts
 from forewarn_workers.feed.publishing import publish
 from forewarn_workers.memory.crediting import credit_for
@@ -151,6 +152,7 @@ async def leased(
         )
         if namespace.features_version > FEATURES_VERSION:
             raise ForewarnError(f"namespace {name} is served by a newer release; upgrade this one")
+        refuse_if_revoked(namespace)
         lease = Lease(services, tx, namespace)
         if namespace.maybe_restored:
             lease.start_epoch()

@@ -59,6 +59,8 @@ async def prune(services: Services, name: str, *, now: float, dry_run: bool) -> 
 async def expire_events(services: Services, name: str, *, now: float) -> None:
     """Whole periods go, a day after ingest stopped accepting them; their counts stay."""
     first_kept = period_of(now) - services.settings.retention_days - 1
+    async with leased(services, name) as lease:
+        await erasing.keep_ties(lease.tx, name, first_kept * DAY)
     deleted = _EVENTS_AT_ONCE
     while deleted == _EVENTS_AT_ONCE:
         async with leased(services, name) as lease:
@@ -68,3 +70,5 @@ async def expire_events(services: Services, name: str, *, now: float) -> None:
             await outcomes.delete_before(lease.tx, name, first_kept)
             await erasing.expire_drift(lease.tx, name, first_kept * DAY)
             deleted = await events.delete_before(lease.tx, name, first_kept * DAY, _EVENTS_AT_ONCE)
+    async with leased(services, name) as lease:
+        await erasing.expire_ties(lease.tx, name, first_kept * DAY)

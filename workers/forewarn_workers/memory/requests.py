@@ -17,7 +17,7 @@ from forewarn_workers.memory.prune import prune
 from forewarn_workers.memory.rulings import Rulings, find_lesson
 from forewarn_workers.memory.settle import settle
 from forewarn_workers.services import Services
-from forewarn_workers.store import namespaces
+from forewarn_workers.store import api_keys, namespaces
 from forewarn_workers.store.totals import totals
 
 Body = dict[str, Any]
@@ -45,6 +45,12 @@ def handlers(services: Services) -> dict[str, Handler]:
             why: Removal = "fixed" if body["verdict"] == "fixed" else "false_alarm"
             await Rulings(lease, lesson, str(body["source"])).mark(why)
         return {}
+
+    async def on_key(name: str, body: Body) -> Body:
+        """For an MCP server, which has no way to Postgres. It sends the token's hash."""
+        async with services.database.statements() as tx:
+            key = await api_keys.by_hash(tx, bytes.fromhex(str(body.get("hash"))))
+        return {"namespace": key.namespace, "source": key.source, "role": key.role} if key else {}
 
     async def on_stats(name: str, _: Body) -> Body:
         keys = Keys(name)
@@ -78,6 +84,7 @@ def handlers(services: Services) -> dict[str, Handler]:
         "prune": on_prune,
         "mark": on_mark,
         "stats": on_stats,
+        "key": on_key,
         "discard": on_discard,
         "facts": FactRequests(services).on_facts,
     }

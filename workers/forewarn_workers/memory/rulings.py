@@ -43,8 +43,6 @@ class Rulings:
         lease, lesson, source, now = self._lease, self.lesson, self._actor, time.time()
         if is_operator(source):
             raise InvalidInput(f"{source} is an operator's name; use `forewarn lessons retire`")
-        if any(one.covers(source, None, now) for one in lease.namespace.revocations):
-            raise InvalidInput(f"source {source} is revoked, so it cannot mark lessons")
         if is_firm(lesson):
             raise InvalidInput("only an operator can retire a lesson that is pinned or severe")
         # It is not served anyway, and the mark would replace a ruling, or empty the quarantine.

@@ -133,10 +133,5 @@ async def latest(tx: Transaction, namespace: str, most: int) -> Sequence[Any]:
     )
 
 
-async def erase(tx: Transaction, namespace: str, runs: Collection[str]) -> None:
-    sql = "DELETE FROM announcements WHERE namespace = :namespace AND run = ANY(:runs)"
-    await tx.run(sql, namespace=namespace, runs=list(runs))
-
-
 async def delete_before(tx: Transaction, moment: float) -> None:
     await tx.run("DELETE FROM announcements WHERE at < :moment", moment=moment)

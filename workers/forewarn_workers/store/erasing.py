@@ -1,37 +1,164 @@
 """Takes text out of the store. An erased event leaves its id, so a redelivery adds nothing."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+import json
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
+from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.hashing import digest
 from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import ERASED
 
+# A run, its parent or "", and the hash of its subject or 0.
+Tie = tuple[str, str, int]
+
 _PROFILE_RUNS = 1_000
+_EVENTS_AT_ONCE = 2_000
 
 
-async def runs_of(tx: Transaction, namespace: str, subject: str) -> list[str]:
+class Worded(NamedTuple):
+    """Where a table holds text of its own, beside events and facts."""
+
+    # Expressions that pick out a row, and that give its texts.
+    key: str
+    texts: str
+    # What a match does to the row. Without it, the row is deleted.
+    change: str | None = None
+
+
+WORDED = {
+    "lesson_counts": Worded("lesson, source, period", "trigger, feedback, outcome, search_text"),
+    "fixes": Worded("event, lesson", "text"),
+    "lesson_rulings": Worded("lesson", "fix", "fix = NULL"),
+    "controls": Worded("kind, name", "body::json->'when', body::json->'advice'", "body = NULL"),
+    "announcements": Worded("id", "body::json->'text'"),
+    # It refers to text by id, but has the names that people give to things. Imports read the rest.
+    "audit": Worded(
+        "id",
+        """ARRAY(SELECT value FROM json_each(details::json) WHERE json_typeof(value) <> 'number'
+                 AND action NOT IN ('erased', 'imported'))""",
+        "details = '{}'",
+    ),
+}
+_OF_RUNS = {
+    "lesson_counts": "origins && CAST(:origins AS bigint[])",
+    "fixes": "run = ANY(:runs) OR subject = ANY(:origins)",
+    "announcements": "run = ANY(:runs)",
+    # Scores hold no text, but they say something of the run.
+    "drift_queue": "run = ANY(:runs) OR event = ANY(:events)",
+    "drift_steps": "run = ANY(:runs) OR event = ANY(:events)",
+    "drift_runs": "run = ANY(:runs)",
+}
+
+
+def _may_hold(text: str) -> str:
+    """Postgres cannot normalise as we do, so it rules out only plain ASCII that lacks the clue."""
+    return rf"""(CAST(:clue AS text) IS NOT NULL AND (
+        strpos(lower({text} COLLATE "C"), :clue) > 0 OR {text} ~ '[^\x01-\x7f]|\\[ux]'))"""
+
+
+def subject_hash(subject: object) -> int:
+    named = isinstance(subject, str) and subject not in ("", UNKNOWN_SUBJECT)
+    return digest("subject", str(subject)) if named else 0
+
+
+async def ties_in_events(tx: Transaction, namespace: str, before: float) -> list[Tie]:
+    rows = await tx.rows(
+        """SELECT DISTINCT * FROM (
+               SELECT run, CASE WHEN kind = 'run_started' THEN body::json ->> 'parent' END, subject
+               FROM events WHERE namespace = :namespace AND run IS NOT NULL AND at < :before
+           ) ties (run, parent, subject) WHERE coalesce(parent, subject) IS NOT NULL""",
+        namespace=namespace,
+        before=before,
+    )
+    return [(run, parent or "", subject_hash(subject)) for run, parent, subject in rows]
+
+
+async def keep_ties(tx: Transaction, namespace: str, before: float) -> None:
+    """Facts and lessons outlive the events that say whose run they came from."""
+    await tie(tx, namespace, await ties_in_events(tx, namespace, before), 0.0)
+
+
+async def ties_that_outlive_events(tx: Transaction, namespace: str) -> list[Any]:
+    """Some have a hash in place of the run, and some only give the run that a hash stands for."""
+    named = await tx.rows(
+        """SELECT run, parent, subject FROM run_ties WHERE namespace = :namespace
+           UNION SELECT run, '', coalesce(subject, 0) FROM fixes WHERE namespace = :namespace
+           UNION SELECT run, '', 0 FROM drift_runs WHERE namespace = :namespace
+           UNION SELECT run, '', 0 FROM facts WHERE namespace = :namespace AND run IS NOT NULL""",
+        namespace=namespace,
+    )
+    hashed = await tx.rows(
+        """SELECT DISTINCT origins[1], '', origins[2] FROM lesson_counts
+           WHERE namespace = :namespace AND cardinality(origins) = 2""",
+        namespace=namespace,
+    )
+    return [*named, *hashed]
+
+
+async def expired_runs_that_wrote_for(
+    tx: Transaction, namespace: str, subject: str | None
+) -> list[str]:
+    """Those that wrote facts for this subject and no other. 0.1.0 kept no more of them."""
     return await tx.column(
-        """SELECT DISTINCT run FROM events
-           WHERE namespace = :namespace AND subject = :subject AND run IS NOT NULL""",
+        """SELECT run FROM facts f WHERE namespace = :namespace AND subject <> ''
+           AND run IS NOT NULL GROUP BY run HAVING bool_and(subject = CAST(:subject AS text))
+           AND NOT EXISTS (SELECT FROM events WHERE namespace = :namespace AND run = f.run)""",
         namespace=namespace,
         subject=subject,
     )
+
+
+async def tie(tx: Transaction, namespace: str, ties: Iterable[Tie], at: float) -> None:
+    rows = (
+        {"run": run, "run_hash": digest("run", run), "parent": parent, "subject": subject, "at": at}
+        for run, parent, subject in ties
+    )
+    await tx.insert("run_ties", namespace, rows, "DO NOTHING")
+
+
+async def untie(tx: Transaction, namespace: str, runs: Collection[str]) -> None:
+    sql = "DELETE FROM run_ties WHERE namespace = :namespace AND run = ANY(:runs)"
+    await tx.run(sql, namespace=namespace, runs=list(runs))
+
+
+async def expire_ties(tx: Transaction, namespace: str, before: float) -> None:
+    """Lets go of the runs of which nothing is left, and then of their ancestors."""
+    mine = "WHERE namespace = :namespace"
+    while await tx.run(
+        f"""DELETE FROM run_ties t {mine} AND at < :before
+            AND NOT EXISTS (SELECT FROM events {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM events {mine} AND kind = 'run_started'
+                            AND body::json ->> 'parent' = t.run)
+            AND NOT EXISTS (SELECT FROM run_ties {mine} AND parent = t.run AND run <> t.run)
+            AND NOT EXISTS (SELECT FROM facts {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM facts {mine} AND deleted_run = t.run)
+            AND NOT EXISTS (SELECT FROM fixes {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM drift_runs {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM lesson_counts {mine} AND origins[1] = t.run_hash)""",
+        namespace=namespace,
+        before=before,
+    ):
+        pass
 
 
 async def candidates(
-    tx: Transaction, namespace: str, subject: str | None, runs: Collection[str], pattern: str | None
-) -> Sequence[Any]:
-    return await tx.rows(
-        """SELECT id, source, at, run, body FROM events WHERE namespace = :namespace
-           AND (subject = CAST(:subject AS text) OR run = ANY(:runs)
-                OR body ~ CAST(:pattern AS text))""",
-        namespace=namespace,
-        subject=subject,
-        runs=list(runs),
-        pattern=pattern,
-    )
+    tx: Transaction, namespace: str, subject: str | None, runs: Collection[str], clue: str | None
+) -> AsyncIterator[Any]:
+    values, after = {"namespace": namespace, "subject": subject, "runs": list(runs)}, ""
+    while page := await tx.rows(
+        f"""SELECT id, source, at, run, body FROM events
+            WHERE namespace = :namespace AND id > :after
+            AND (subject = CAST(:subject AS text) OR run = ANY(:runs) OR {_may_hold("body")})
+            ORDER BY id LIMIT {_EVENTS_AT_ONCE}""",
+        after=after,
+        clue=clue,
+        **values,
+    ):
+        for row in page:
+            yield row
+        after = page[-1].id
 
 
 async def blank_events(tx: Transaction, namespace: str, times: Mapping[str, float]) -> None:
@@ -47,43 +174,56 @@ async def blank_events(tx: Transaction, namespace: str, times: Mapping[str, floa
     )
 
 
-async def delete_wordings(
-    tx: Transaction, namespace: str, subject: str | None, runs: Collection[str], pattern: str | None
+async def delete_of_runs(
+    tx: Transaction,
+    namespace: str,
+    runs: Collection[str],
+    origins: Collection[int],
+    events: Collection[str],
 ) -> int:
-    """What has outlived its events, or was written by an operator. Returns the number of rows."""
-    origins = [digest("run", run) for run in runs] + (
-        [digest("subject", subject)] if subject else []
-    )
-    values = {"namespace": namespace, "pattern": pattern, "origins": origins, "runs": list(runs)}
-    statements = (
-        """DELETE FROM lesson_counts WHERE namespace = :namespace
-           AND (origins && CAST(:origins AS bigint[])
-                OR concat_ws(' ', trigger, feedback, outcome, search_text)
-                   ~ CAST(:pattern AS text))""",
-        """DELETE FROM fixes WHERE namespace = :namespace
-           AND (run = ANY(:runs) OR text ~ CAST(:pattern AS text))""",
+    """What a recount does not reach. `origins` are the hashes of runs and of the subject."""
+    values = {"runs": list(runs), "origins": list(origins), "events": list(events)}
+    deleted = 0
+    for table, test in _OF_RUNS.items():
+        sql = f"DELETE FROM {table} WHERE namespace = :namespace AND ({test})"
+        deleted += await tx.run(sql, namespace=namespace, **values)
+    return deleted
+
+
+async def erase_wordings(
+    tx: Transaction, namespace: str, clue: str | None, matches: Callable[[Any], bool]
+) -> dict[str, int]:
+    """Gives the number of rows for each table."""
+    erased = {}
+    for table, (key, texts, change) in WORDED.items() if clue is not None else ():
+        row, said = f"CAST(ROW({key}) AS text)", f"CAST(json_build_array({texts}) AS text)"
+        found = await tx.rows(
+            f"SELECT {row}, {said} FROM {table} WHERE namespace = :namespace AND {_may_hold(said)}",
+            namespace=namespace,
+            clue=clue,
+        )
+        action = f"UPDATE {table} SET {change}" if change else f"DELETE FROM {table}"
+        erased[table] = await tx.run(
+            f"{action} WHERE namespace = :namespace AND {row} = ANY(:doomed)",
+            namespace=namespace,
+            doomed=[one for one, text in found if matches(json.loads(text))],
+        )
+    return erased
+
+
+async def taught_lessons_with_a_fix(tx: Transaction, namespace: str) -> set[int]:
+    """Those with an operator's fix, and with evidence."""
+    sql = """SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND fix IS NOT NULL
+             AND lesson IN (SELECT lesson FROM lesson_counts WHERE namespace = :namespace)"""
+    return set(await tx.column(sql, namespace=namespace))
+
+
+async def drop_fixes(tx: Transaction, namespace: str, lessons: Collection[int]) -> int:
+    return await tx.run(
         """UPDATE lesson_rulings SET fix = NULL
-           WHERE namespace = :namespace AND fix ~ CAST(:pattern AS text)""",
-        """UPDATE controls SET body = NULL WHERE namespace = :namespace AND kind = 'rule'
-           AND concat_ws(' ', body::json->>'when', body::json->>'advice')
-               ~ CAST(:pattern AS text)""",
-    )
-    return sum([await tx.run(sql, **values) for sql in statements])
-
-
-async def delete_drift(
-    tx: Transaction, namespace: str, runs: Collection[str], events: Collection[str]
-) -> int:
-    """Scores hold no text, but they say something of the run."""
-    tests = dict.fromkeys(
-        ("drift_queue", "drift_steps"), "run = ANY(:runs) OR event = ANY(:events)"
-    )
-    values = {"namespace": namespace, "runs": list(runs), "events": list(events)}
-    return sum(
-        [
-            await tx.run(f"DELETE FROM {table} WHERE namespace = :namespace AND ({test})", **values)
-            for table, test in {**tests, "drift_runs": "run = ANY(:runs)"}.items()
-        ]
+           WHERE namespace = :namespace AND lesson = ANY(:lessons) AND fix IS NOT NULL""",
+        namespace=namespace,
+        lessons=list(lessons),
     )
 
 

@@ -182,6 +182,14 @@ table(
     Index("credits_by_source", "namespace", "source"),
 )
 
+# A run's parent ("" for none) and the hash of its subject (0 for none), once its events are gone:
+# for as long as something of it is left, or an erasure of it is unfinished.
+table(
+    "run_ties",
+    {"run": Text, "parent": Text, "subject": BigInteger},
+    {"run_hash": BigInteger, "at": Double},
+)
+
 # Rulings: not derived from events, so a rebuild keeps them.
 table(
     "revocations",

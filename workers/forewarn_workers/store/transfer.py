@@ -38,6 +38,7 @@ EXPORTED = {
     "warning_counts": Exported("counts", "{0}.given + {0}.came_true + {0}.proved_false"),
     "word_counts": Exported("counts", "cardinality({0}.witnesses)"),
     "run_counts": Exported("counts", "length({0}.counted)"),
+    "run_ties": Exported("ties between runs"),
     "fixes": Exported("fixes"),
     "outcomes": Exported("outcomes"),
     "lesson_rulings": Exported("rulings"),

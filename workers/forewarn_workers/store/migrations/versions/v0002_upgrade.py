@@ -11,6 +11,8 @@ def upgrade() -> None:
     _give_fixes_their_kind()
     _count_words_by_subject()
     _count_evidence_in_runs()
+    _keep_ties_between_runs()
+    _keep_second_writes()
 
 
 def _give_fixes_their_kind() -> None:
@@ -55,4 +57,34 @@ def _count_evidence_in_runs() -> None:
                SELECT max(last_seen) FROM lesson_counts c
                WHERE c.namespace = r.namespace AND c.lesson = r.lesson))
            WHERE removed_as = 'false_alarm' AND split_part(removed_by, ':', 1) <> 'operator'"""
+    )
+
+
+def _keep_ties_between_runs() -> None:
+    op.create_table(
+        "run_ties",
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=False),
+        sa.Column("subject", sa.BigInteger(), nullable=False),
+        sa.Column("run_hash", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("namespace", "run", "parent", "subject"),
+    )
+
+
+def _keep_second_writes() -> None:
+    """0.1.0 noted only in the audit that another source had written the same value."""
+    op.execute(
+        """INSERT INTO facts
+           SELECT (jsonb_populate_record(f, jsonb_build_object(
+                       'id', left(a.id, 16), 'source', a.actor, 'run', a.run, 'via', 'repeat',
+                       'written_at', a.at, 'notes', '{}'::text[],
+                       'status', CASE f.status WHEN 'superseded' THEN f.status ELSE 'repeated' END
+                  ))).*
+           FROM (SELECT DISTINCT ON (namespace, fact, actor) * FROM audit
+                 WHERE action = 'restate' ORDER BY namespace, fact, actor, number DESC) a
+           JOIN facts f ON (f.namespace, f.id) = (a.namespace, a.fact)
+           WHERE a.actor <> f.source AND f.rank IS NOT NULL
+           ON CONFLICT DO NOTHING"""
     )
