@@ -22,6 +22,12 @@ from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.settings import ConflictRule
 
+# The other requests that bear on the enclosing run's subject, and whether each changes anything.
+_BY_SUBJECT = {
+    **dict.fromkeys(["delete", "restore", "purge", "reserve", "resolve"], True),
+    **dict.fromkeys(["pending", "audit", "stats"], False),
+}
+
 
 class WriteOptions(TypedDict, total=False):
     importance: float
@@ -56,6 +62,20 @@ class FactCalls:
         least = 0.0 if include_forgotten else self._core.settings.fact_forget_below
         return checked(Caller, **values, now=self._core.clock(), forget_below=least)
 
+    async def _inheriting(self, subject: str | None, *, changing: bool) -> None:
+        """Finds out whose the enclosing run is, if this process does not know and it matters."""
+        lineage, settings = self._current_steps().lineage, self._core.settings
+        if subject is not None or not lineage.in_doubt:
+            return
+        timeout = settings.fact_timeout if changing else settings.deadline
+        await lineage.learn(self._wait, timeout, again=True)
+        # A read may go on: without a subject it sees only what everybody may.
+        if changing and lineage.in_doubt:
+            raise Unavailable(
+                "cannot tell which subject this run inherits, as its parent has not been heard of "
+                'or no worker answered; name the subject, or give subject="" for everybody'
+            )
+
     def key(self, key: str) -> str:
         safe = self._core.outgoing.text(checked_name("key", key), MAX_NAME)
         return stored_key(key, safe, self._core.settings.namespace)
@@ -73,6 +93,8 @@ class FactCalls:
     async def ask(
         self, verb: str, arguments: BaseModel | None = None, subject: str | None = None
     ) -> Any:
+        if verb in _BY_SUBJECT:
+            await self._inheriting(subject, changing=_BY_SUBJECT[verb])
         return await ask_facts(self._core, self._wait, verb, self.caller(subject), arguments)
 
     def fact(self, data: dict[str, Any]) -> Fact:
@@ -81,6 +103,7 @@ class FactCalls:
     async def write(self, key: str, text: str, options: WriteOptions) -> Fact:
         given: dict[str, Any] = {"on_conflict": self._core.settings.fact_on_conflict, **options}
         _refuse_unknown(options, WriteOptions.__optional_keys__)
+        await self._inheriting(options.get("subject"), changing=True)
         caller, key, text = (
             self.caller(given.pop("subject", None)),
             self.key(key),
@@ -98,6 +121,7 @@ class FactCalls:
         )
 
     async def read(self, key: str, subject: str | None, include_forgotten: bool) -> Fact | None:
+        await self._inheriting(subject, changing=False)
         caller, asked = self.caller(subject, include_forgotten), wire.ByKey(key=self.key(key))
         cached, doubt = await self._cached(asked.key) if caller.subject is None else (None, None)
         if cached is None or doubt is not None:
@@ -129,6 +153,7 @@ class FactCalls:
 
     async def query(self, text: str, options: QueryOptions) -> list[Fact]:
         _refuse_unknown(options, QueryOptions.__optional_keys__)
+        await self._inheriting(options.get("subject"), changing=False)
         given: dict[str, Any] = dict(options)
         caller = self.caller(given.pop("subject", None), given.pop("include_forgotten", False))
         given["tags"] = self._tags(given.get("tags", ()))

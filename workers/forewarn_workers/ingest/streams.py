@@ -1,5 +1,6 @@
 """Questions about an event stream's consumer group, and its housekeeping."""
 
+import asyncio
 import re
 
 from redis.asyncio import Redis
@@ -78,12 +79,14 @@ async def join_group(redis: Redis, stream: str) -> bool:
     return True
 
 
-async def last_entry(redis: Redis, stream: str) -> Position | None:
-    entries = await redis.xrevrange(stream, count=1)
-    return Position.parse(entries[0][0]) if entries else None
+async def all_stored(redis: Redis, stream: str) -> None:
+    """Waits for what is in the stream now."""
+    last, pause = await redis.xrevrange(stream, count=1), 0.002
+    while last and not await _is_stored(redis, stream, Position.parse(last[0][0])):
+        await asyncio.sleep(pause := min(0.1, pause * 1.3))
 
 
-async def is_stored(redis: Redis, stream: str, through: Position) -> bool:
+async def _is_stored(redis: Redis, stream: str, through: Position) -> bool:
     """Whether every entry up to this one has been acknowledged."""
     pipeline = redis.pipeline()
     pipeline.xinfo_groups(stream)

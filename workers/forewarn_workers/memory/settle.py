@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from forewarn_shared.feed import Position
 from forewarn_shared.keys import Keys
 from forewarn_workers.feed.publishing import publish
-from forewarn_workers.ingest.streams import is_stored, last_entry
+from forewarn_workers.ingest.streams import all_stored
 from forewarn_workers.memory.fold import fold
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.services import Services
@@ -17,27 +17,12 @@ from forewarn_workers.store.database import Transaction
 Queue = Callable[[Transaction, str], Awaitable[tuple[int, int] | None]]
 
 
-class _Pause:
-    """Short at first, since most waits are; longer once it is clear that this one is not."""
-
-    def __init__(self) -> None:
-        self._seconds = 0.002
-
-    async def __call__(self) -> None:
-        await asyncio.sleep(self._seconds)
-        self._seconds = min(0.1, self._seconds * 1.3)
-
-
 async def settle(services: Services, name: str) -> Position:
     """Each stage waits only for what was there when it began, so a busy fleet cannot stall it."""
-    stream, pause = Keys(name).events, _Pause()
-    last = await last_entry(services.redis, stream)
-    while last is not None and not await is_stored(services.redis, stream, last):
-        await pause()
-
+    await all_stored(services.redis, Keys(name).events)
     position = await fold_all(services, name)
     for queue in vectors.waiting_range, links.waiting_range, drift_queue.waiting_range:
-        await _wait_for(services, name, queue, pause)
+        await _wait_for(services, name, queue)
     # Merges are changes too.
     async with services.database.statements() as tx:
         namespace = await namespaces.load(tx, name)
@@ -49,16 +34,16 @@ async def settle(services: Services, name: str) -> Position:
     return position
 
 
-async def _wait_for(services: Services, name: str, queue: Queue, pause: _Pause) -> None:
+async def _wait_for(services: Services, name: str, queue: Queue) -> None:
     """Waits for what is in the queue now."""
 
     async def waiting() -> tuple[int, int] | None:
         async with services.database.statements() as tx:
             return await queue(tx, name)
 
-    goal = await waiting()
+    goal, pause = await waiting(), 0.002
     while goal and (left := await waiting()) and left[0] <= goal[1]:
-        await pause()
+        await asyncio.sleep(pause := min(0.1, pause * 1.3))
 
 
 async def fold_all(services: Services, name: str) -> Position:
