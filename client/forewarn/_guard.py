@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, Unpack
 from forewarn._core import Core
 from forewarn._enforcement import Enforcement
 from forewarn._facts import Facts, SyncFacts
+from forewarn._guard_settings import GuardOptions
 from forewarn._run import BaseRun, Run, RunOptions, SyncRun, entered_runs
 from forewarn._steps import Steps
 from forewarn._waiting import Wait, block, finish, suspend
@@ -34,9 +35,22 @@ class BaseGuard:
         drop_fields: Mapping[str, Collection[str]] | None = None,
         detectors: Iterable[Detector] = (),
         clock: Callable[[], float] = time.time,
-        **settings: Any,
+        **settings: Unpack[GuardOptions],
     ) -> None:
-        """Any setting may be given by name; it wins over the environment and the `config` file."""
+        """Makes a guard. It connects on first use.
+
+        Args:
+            url: Redis's URL. Without it, `FOREWARN_URL` or the local stack.
+            namespace: The memory to use.
+            config: A TOML file of settings, or a `loopguard.yml`.
+            redact: Applied to every string before it leaves the process. If it raises, the event is
+                dropped.
+            drop_fields: For each tool, the arguments that are never sent.
+            detectors: Loop detectors of your own.
+            clock: Gives the time, in seconds since the epoch.
+            **settings: Unpack[GuardOptions] client setting in docs/settings.md. It wins over the environment and the
+                `config` file.
+        """
         if any(isinstance(names, str) for names in (drop_fields or {}).values()):
             raise InvalidInput("drop_fields maps each tool to a list of argument names")
         loaded = load_settings(config, url=url, namespace=namespace, **settings)
@@ -53,7 +67,16 @@ class BaseGuard:
         args: Mapping[str, Any] | None = None,
         severity: Severity = "normal",
     ) -> None:
-        """Teaches the fleet a mistake. The text is shared as written, secrets aside."""
+        """Teaches the fleet a mistake. The text is shared as written, secrets aside.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            feedback: What came back.
+            outcome: What it led to.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            severity: `high` and `critical` can block at once, and never fade.
+        """
         if severity not in SEVERITIES:
             raise InvalidInput(f"severity must be one of {', '.join(SEVERITIES)}, not {severity!r}")
         self._record(action, tool, args, feedback, outcome, ok=False, severity=severity)
@@ -67,16 +90,34 @@ class BaseGuard:
         tool: str | None = None,
         args: Mapping[str, Any] | None = None,
     ) -> None:
-        """Teaches the fleet something that worked."""
+        """Teaches the fleet something that worked.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            feedback: What came back.
+            outcome: What it led to.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+        """
         self._record(action, tool, args, feedback, outcome, ok=True)
 
     def outcome(self, run_id: str, *, success: bool) -> None:
-        """Reports a run's outcome after the run has ended."""
+        """Reports a run's outcome after the run has ended.
+
+        Args:
+            run_id: The run's id.
+            success: Whether it reached its goal.
+        """
         steps = Steps(self._core, checked_name("run_id", run_id))
         self._core.publish("run_finished", lambda: steps.fields(success=bool(success), watched=""))
 
     def drift_feedback(self, run_id: str, *, drifted: bool) -> None:
-        """Says whether a run really drifted. For the `auto` threshold, it outranks the outcome."""
+        """Says whether a run really drifted. For the `auto` threshold, it outranks the outcome.
+
+        Args:
+            run_id: The run's id.
+            drifted: Whether it left its goal.
+        """
         steps = Steps(self._core, checked_name("run_id", run_id))
         self._core.publish(
             "drift_feedback", lambda: steps.fields(drifted=bool(drifted), watched="")
@@ -139,6 +180,7 @@ class Guard(BaseGuard):
 
     @property
     def facts(self) -> Facts:
+        """The keyed statements that the fleet shares."""
         return Facts(self._core, self._current_steps)
 
     async def __aenter__(self) -> Self:
@@ -149,7 +191,15 @@ class Guard(BaseGuard):
         await self.close()
 
     def run(self, goal: str = "", **options: Unpack[RunOptions]) -> Run:
-        """Starts a run, or joins the one with this `run_id`."""
+        """Starts a run, or joins one.
+
+        Args:
+            goal: What the agent was asked to do.
+            **options: `agent` names the agent, and `run_id` the run to start or join. `parent` is
+                the run that started this one, or its id. `context` holds up to 16 labels, such as
+                the repository, and `subject` is the end user concerned. Both are inherited from the
+                parent where they are not given.
+        """
         return Run(self._core, goal, **options)
 
     async def before_step(
@@ -160,33 +210,70 @@ class Guard(BaseGuard):
         args: Mapping[str, Any] | None = None,
         **enforcement: Unpack[Enforcement],
     ) -> Review:
-        """Reviews a step, as part of the enclosing run if there is one."""
+        """Reviews a step, as part of the enclosing run if there is one.
+
+        Raises a `GuardrailError` if a rule or the policy stops the step.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            **enforcement: `policy` and `min_confidence` for this step alone, and
+                `acknowledged=True` to go ahead under the `acknowledge` policy.
+        """
         return await self._current_steps().review(suspend, action, tool, args, None, enforcement)
 
     async def flush(self, timeout: float = 5.0) -> int:
-        """Waits until Redis has all that was published. Returns how many events it still lacks."""
+        """Waits until Redis has all that was published. Returns how many events it still lacks.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return await self._core.flush(suspend, timeout)
 
     async def settle(self, timeout: float = 30.0) -> bool:
-        """Waits until the next review sees all that was published. False if time ran out."""
+        """Waits until the next review sees all that was published. False if time ran out.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return await self._core.settle(suspend, timeout)
 
     async def stats(self, timeout: float = 10.0) -> dict[str, Any]:
-        """What the namespace holds. Raises `Unavailable` if no worker answers."""
+        """What the namespace holds. Raises `Unavailable` if no worker answers.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return await self._core.ask(suspend, "stats", {}, timeout)
 
     async def prune(self, *, dry_run: bool = False, timeout: float = 60.0) -> dict[str, Any]:
-        """Removes weak, stale, unused lessons. Raises `Unavailable` if no worker answers."""
+        """Removes weak, stale, unused lessons. Raises `Unavailable` if no worker answers.
+
+        Args:
+            dry_run: Only says what would go.
+            timeout: The most seconds to wait.
+        """
         return await self._prune(suspend, dry_run, timeout)
 
     async def mark(
         self, lesson_id: str, verdict: Literal["fixed", "false_alarm"], *, timeout: float = 10.0
     ) -> None:
-        """Withdraws a lesson: a fixed one until it fails again, a false alarm for good."""
+        """Withdraws a lesson until it fails again. Only an operator can do so for good.
+
+        Args:
+            lesson_id: As a warning gives it.
+            verdict: `fixed` if the cause is gone, `false_alarm` if there never was one.
+            timeout: The most seconds to wait.
+        """
         await self._mark(suspend, lesson_id, verdict, timeout)
 
     async def close(self, timeout: float | None = None) -> int:
-        """Flushes and disconnects. Returns how many events were left unsent."""
+        """Flushes and disconnects. Returns how many events were left unsent.
+
+        Args:
+            timeout: The most seconds to wait. Without it, the setting `close_timeout`.
+        """
         return await self._core.close(suspend, timeout)
 
 
@@ -195,6 +282,7 @@ class SyncGuard(BaseGuard):
 
     @property
     def facts(self) -> SyncFacts:
+        """The keyed statements that the fleet shares."""
         return SyncFacts(self._core, self._current_steps)
 
     def __enter__(self) -> Self:
@@ -205,6 +293,15 @@ class SyncGuard(BaseGuard):
         self.close()
 
     def run(self, goal: str = "", **options: Unpack[RunOptions]) -> SyncRun:
+        """Starts a run, or joins one.
+
+        Args:
+            goal: What the agent was asked to do.
+            **options: `agent` names the agent, and `run_id` the run to start or join. `parent` is
+                the run that started this one, or its id. `context` holds up to 16 labels, such as
+                the repository, and `subject` is the end user concerned. Both are inherited from the
+                parent where they are not given.
+        """
         return SyncRun(self._core, goal, **options)
 
     def before_step(
@@ -215,24 +312,68 @@ class SyncGuard(BaseGuard):
         args: Mapping[str, Any] | None = None,
         **enforcement: Unpack[Enforcement],
     ) -> Review:
+        """Reviews a step, as part of the enclosing run if there is one.
+
+        Raises a `GuardrailError` if a rule or the policy stops the step.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            **enforcement: `policy` and `min_confidence` for this step alone, and
+                `acknowledged=True` to go ahead under the `acknowledge` policy.
+        """
         return finish(self._current_steps().review(block, action, tool, args, None, enforcement))
 
     def flush(self, timeout: float = 5.0) -> int:
+        """Waits until Redis has all that was published. Returns how many events it still lacks.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return finish(self._core.flush(block, timeout))
 
     def settle(self, timeout: float = 30.0) -> bool:
+        """Waits until the next review sees all that was published. False if time ran out.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return finish(self._core.settle(block, timeout))
 
     def stats(self, timeout: float = 10.0) -> dict[str, Any]:
+        """What the namespace holds. Raises `Unavailable` if no worker answers.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return finish(self._core.ask(block, "stats", {}, timeout))
 
     def prune(self, *, dry_run: bool = False, timeout: float = 60.0) -> dict[str, Any]:
+        """Removes weak, stale, unused lessons. Raises `Unavailable` if no worker answers.
+
+        Args:
+            dry_run: Only says what would go.
+            timeout: The most seconds to wait.
+        """
         return finish(self._prune(block, dry_run, timeout))
 
     def mark(
         self, lesson_id: str, verdict: Literal["fixed", "false_alarm"], *, timeout: float = 10.0
     ) -> None:
+        """Withdraws a lesson until it fails again. Only an operator can do so for good.
+
+        Args:
+            lesson_id: As a warning gives it.
+            verdict: `fixed` if the cause is gone, `false_alarm` if there never was one.
+            timeout: The most seconds to wait.
+        """
         finish(self._mark(block, lesson_id, verdict, timeout))
 
     def close(self, timeout: float | None = None) -> int:
+        """Flushes and disconnects. Returns how many events were left unsent.
+
+        Args:
+            timeout: The most seconds to wait. Without it, the setting `close_timeout`.
+        """
         return finish(self._core.close(block, timeout))

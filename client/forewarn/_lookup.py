@@ -71,6 +71,7 @@ async def look_up(
         request = ReviewRequest(
             **call.fields,
             context=dict(step.context),
+            script=step.script,
             history=history,
             subject=subject,
             now=now,

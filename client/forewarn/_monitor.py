@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from forewarn._guard_settings import LoopOptions
 from forewarn._metrics import log
 from forewarn._traces import RecordedRun, read_runs, runs_in
 from forewarn_shared.cleaning import as_text, cut
@@ -31,9 +32,15 @@ class Monitor:
         *,
         config: str | Path | None = None,
         detectors: Iterable[Detector] = (),
-        **settings: Any,
+        **settings: Unpack[LoopOptions],
     ) -> None:
-        """Takes the loop settings by name. `config` is a TOML file or a `loopguard.yml`."""
+        """Makes a monitor for one run.
+
+        Args:
+            config: A TOML file of settings, or a `loopguard.yml`.
+            detectors: Loop detectors of your own.
+            **settings: Any loop setting in docs/settings.md.
+        """
         self._settings = _loop_settings(config, settings)
         self._detectors = checked_detectors(detectors)
         self.reset()
@@ -45,6 +52,7 @@ class Monitor:
 
     @property
     def decision(self) -> Decision:
+        """The verdict as it stands after the latest result."""
         return self._watch.decision
 
     def observe(
@@ -60,7 +68,19 @@ class Monitor:
         tokens: int | None = None,
         cost: float | None = None,
     ) -> Decision:
-        """Takes a call and its result. `at` is in seconds since the run began."""
+        """Takes a call and its result, and gives the verdict.
+
+        Args:
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            ok: Whether it worked; None if that is not known.
+            output: Its output, or its error: text, an exception or any other object.
+            at: Seconds since the run began.
+            agent: The agent that made the call.
+            caller: The agent that handed the work to it.
+            tokens: The tokens that the step took, for the run's budget.
+            cost: What it cost, for the run's budget.
+        """
         _observe(self._watch, tool, args, ok, output, at, agent, caller, tokens, cost)
         return self.decision
 
@@ -73,6 +93,11 @@ class Monitor:
         self._watch.resume()
 
     def report(self, run_id: str = "") -> LoopReport:
+        """The run's steps, signals and decisions so far.
+
+        Args:
+            run_id: The name that the report gives the run.
+        """
         return self._watch.report(run_id)
 
 

@@ -96,15 +96,27 @@ class BaseRun:
         )
 
     def user(self, text: str) -> None:
-        """Reports a turn of the user's."""
+        """Reports a turn of the user's.
+
+        Args:
+            text: What was said.
+        """
         self._say("user", text)
 
     def reasoning(self, text: str) -> None:
-        """Reports what the agent thought or said."""
+        """Reports what the agent thought or said.
+
+        Args:
+            text: Its words.
+        """
         self._say("reasoning", text)
 
     def set_anchor(self, goal: str) -> None:
-        """Replaces the goal that drift is measured from."""
+        """Replaces the goal that drift is measured from.
+
+        Args:
+            goal: The new goal.
+        """
         self._say("anchor", goal)
 
     def after_step(
@@ -116,7 +128,15 @@ class BaseRun:
         tokens: int | None = None,
         cost: float | None = None,
     ) -> None:
-        """Reports how a reviewed step went, given its review or its id. Never raises."""
+        """Reports how a reviewed step went. It never waits and never raises.
+
+        Args:
+            step: Its review, or its id.
+            ok: Whether the step worked.
+            output: Its output, or its error: text, an exception or any other object.
+            tokens: The tokens that the step took, for the run's budget.
+            cost: What it cost, for the run's budget.
+        """
         self._steps.close(step, ok, output, tokens, cost)
 
     def record_step(
@@ -131,11 +151,26 @@ class BaseRun:
         tokens: int | None = None,
         cost: float | None = None,
     ) -> None:
-        """Reports a step that was not reviewed."""
+        """Reports a step that was not reviewed.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            ok: Whether the step worked.
+            output: Its output, or its error: text, an exception or any other object.
+            step_id: Your own name for the step. Without it, one is made.
+            tokens: The tokens that the step took, for the run's budget.
+            cost: What it cost, for the run's budget.
+        """
         self._steps.add(action, tool, args, step_id, ok, output, tokens, cost)
 
     def finish(self, success: bool | None = None) -> None:
-        """Reports the run's outcome. Without this call, it stays unknown."""
+        """Reports the run's outcome. Without this call, it stays unknown.
+
+        Args:
+            success: Whether it reached its goal, if that is known.
+        """
         verdict = None if success is None else bool(success)
         self._core.publish("run_finished", lambda: self._steps.fields(success=verdict))
 
@@ -194,11 +229,27 @@ class Run(BaseRun):
         step_id: str | None = None,
         **enforcement: Unpack[Enforcement],
     ) -> Review:
-        """Reviews a tool call, or an action in prose, and applies the policy."""
+        """Reviews a step before it runs.
+
+        Raises a `GuardrailError` if a rule or the policy stops the step.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            step_id: Your own name for the step. Without it, one is made.
+            **enforcement: `policy` and `min_confidence` for this step alone, and
+                `acknowledged=True` to go ahead under the `acknowledge` policy.
+        """
         return await self._steps.review(suspend, action, tool, args, step_id, enforcement)
 
     async def observe(self, text: str, *, timeout: float = 10.0) -> DriftResult | None:
-        """`reasoning`, but waits for its drift. None if it was not scored, or not in time."""
+        """`reasoning`, but waits for its drift. None if it was not scored, or not in time.
+
+        Args:
+            text: The agent's words.
+            timeout: The most seconds to wait.
+        """
         return await self._observe(suspend, text, timeout)
 
 
@@ -220,9 +271,27 @@ class SyncRun(BaseRun):
         step_id: str | None = None,
         **enforcement: Unpack[Enforcement],
     ) -> Review:
+        """Reviews a step before it runs.
+
+        Raises a `GuardrailError` if a rule or the policy stops the step.
+
+        Args:
+            action: The step in prose. Give this, or `tool` with its `args`.
+            tool: The name of the tool that is called.
+            args: The call's arguments.
+            step_id: Your own name for the step. Without it, one is made.
+            **enforcement: `policy` and `min_confidence` for this step alone, and
+                `acknowledged=True` to go ahead under the `acknowledge` policy.
+        """
         return finish(self._steps.review(block, action, tool, args, step_id, enforcement))
 
     def observe(self, text: str, *, timeout: float = 10.0) -> DriftResult | None:
+        """`reasoning`, but waits for its drift. None if it was not scored, or not in time.
+
+        Args:
+            text: The agent's words.
+            timeout: The most seconds to wait.
+        """
         return finish(self._observe(block, text, timeout))
 
 

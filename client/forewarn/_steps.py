@@ -227,7 +227,7 @@ class Steps:
                 if self.obeys:
                     keep_asking(core)
                 return unchecked(None)
-            subject = self.lineage.link.subject
+            step.script, subject = core.outgoing.script(call, args), self.lineage.link.subject
             return await look_up(core, wait, step, self._state, self._past, subject, until)
         except InvalidInput as error:
             # The step comes from a model, so its size is not the program's mistake.

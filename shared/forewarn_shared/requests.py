@@ -70,6 +70,8 @@ class ReviewRequest(BaseModel):
     tool: str | None = None
     args: dict[str, Any] = {}
     context: dict[str, str] = {}
+    # The whole of a script that `args` hold only the ends of.
+    script: str | None = None
     history: list[PastStep] = []
     subject: str | None = None
     now: float

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from forewarn_shared.cleaning import MAX_TEXT, as_text, clean_text, cut, plain
+from forewarn_shared.cleaning import MAX_TEXT, as_text, clean_text, cut, is_cut, plain
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_EVENT_BYTES, MAX_NAME
 from forewarn_shared.privacy.redaction import redact_text, redact_value, secrets_in
@@ -15,6 +15,7 @@ _MAX_ARGS_BYTES = MAX_EVENT_BYTES * 3 // 4
 # Redaction sees this much beyond a cut, so that the cut cannot leave half of a secret behind.
 _MARGIN = 8_000
 _SHORTEST_ECHO = 4
+_LONGEST_SCRIPT = 100_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,22 @@ class Outgoing:
         # Models do call tools without naming one, and that failure is worth remembering too.
         name = checked_name("tool", tool or "(unnamed)")
         return SafeCall(name, plain(safe, cut), withheld=_echoes(secrets))
+
+    def script(self, call: SafeCall, args: object) -> str | None:
+        """The call's shell script or SQL with its middle, if `call` has lost that.
+
+        It is for the review alone, and is never stored.
+        """
+        kept = call.args or {}
+        if not isinstance(args, Mapping) or not any(is_cut(str(one)) for one in kept.values()):
+            return None
+        # Few calls get here, and the hook cannot spare the others this import.
+        from forewarn_shared.calls import read_call
+
+        whole = read_call(call.tool or "", args)
+        if whole.script_name not in kept or len(whole.script or "") <= MAX_TEXT:
+            return None
+        return self.text(whole.script, _LONGEST_SCRIPT)
 
     def _prepare(self, text: str, limit: int = MAX_TEXT) -> str:
         text = cut(text, limit + _MARGIN)

@@ -61,6 +61,8 @@ class RunReviewRequest(_Call):
     now: Annotated[float, Field(allow_inf_nan=False)]
     subject: Name | None = None
     acknowledged: bool = False
+    # The whole of a script that `args` hold only the ends of. The log does not take it.
+    script: str | None = None
     max_chars: int | None = None
     # Those for which `is_run_setting` holds. The rest have their defaults.
     settings: dict[str, Any] = {}

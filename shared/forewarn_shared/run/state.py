@@ -6,7 +6,7 @@ anything itself. Nothing here waits, reads a clock or takes a lock.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from forewarn_shared.actions import Action, parse_call
@@ -52,6 +52,8 @@ class Proposal:
     context: Mapping[str, str] = field(default_factory=dict)
     # Tells apart calls that differ only in a secret; see `log.mark_of`.
     mark: int = 0
+    # The whole of a script that `call` holds only the ends of.
+    script: str | None = None
     # The lessons that its review warned of.
     lessons: list[str] = field(default_factory=list)
     watched: tuple[ObservedStep, Entry] | None = None
@@ -178,9 +180,18 @@ class RunState:
         if (action := step.action) is None:
             return Findings()
         fixed = action.signature in fixes_applied or bool(self.fixed(action.signature))
-        return review_call(
+        found = review_call(
             action, self.history, replica, now=now, settings=settings, fix_applied=fixed
         )
+        if step.script is None or (name := action.call.script_name) is None:
+            return found
+        # Evidence is counted on calls as they are stored, but a firm lesson binds wherever it is.
+        whole = parse_call(action.call.tool, {**action.args, name: step.script}, step.context)
+        more = review_call(whole, self.history, replica, now=now, settings=settings).warnings
+        cited = {one.lesson_id for one in found.warnings}
+        firm = [one for one in more if one.firm and one.lesson_id not in cited]
+        risk = max([found.risk, *(one.confidence for one in firm)])
+        return replace(found, risk=risk, warnings=firm + found.warnings)
 
     def review(
         self,

@@ -15,9 +15,10 @@ def question_about(
     action: str | None, tool: str | None, args: object, context: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
     """The body of a `review` request."""
-    call = Outgoing(None, {}).call(action, tool, args)
+    outgoing = Outgoing(None, {})
+    call = outgoing.call(action, tool, args)
     asked = {**call.fields, "context": context or {}, "controls": NO_CONTROLS.tag}
-    return ReviewRequest(**asked, now=time.time()).model_dump()
+    return ReviewRequest(**asked, script=outgoing.script(call, args), now=time.time()).model_dump()
 
 
 def answer_in(body: dict[str, Any], tool: str | None, args: object) -> Answer:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -141,7 +141,7 @@ class RunReviewer:
             link=link,
         )
         run = await follower.current(loops, _noting(keys, request, asked))
-        step = request.proposal()
+        step = replace(request.proposal(), script=request.script)
         answer = await self._look_up(keys.namespace, replica, run, request, step, settings)
         news, heard = await self._news(keys.run(request.run), run)
         # An answer that nobody waits for must not count as told.

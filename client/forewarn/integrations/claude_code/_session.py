@@ -54,7 +54,11 @@ class Session:
         body |= {"tool": hook.tool, "settings": options.for_run}
         try:
             call = _OUTGOING.call(None, hook.tool, args)
-            body |= {**call.fields, "mark": self._mark(call)}
+            body |= {
+                **call.fields,
+                "mark": self._mark(call),
+                "script": _OUTGOING.script(call, args),
+            }
         except InvalidInput as error:
             body["unreadable"] = str(error)
         self._send(self._opening())

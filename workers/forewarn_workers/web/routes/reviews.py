@@ -91,7 +91,8 @@ def _cleaned(proposal: Proposal, mark_key: bytes) -> dict[str, Any]:
         named = {"action": ""} if proposal.tool is None else {"tool": proposal.tool}
         return {**named, "unreadable": str(error)}
     mark = mark_of(call.withheld, mark_key)
-    return {**call.fields, "context": labels(proposal.context), "mark": mark}
+    script = OUTGOING.script(call, proposal.args)
+    return {**call.fields, "context": labels(proposal.context), "mark": mark, "script": script}
 
 
 async def _hits(controls: Controls, proposal: Proposal) -> list[Hit]:
