@@ -48,8 +48,8 @@ class BaseGuard:
             drop_fields: For each tool, the arguments that are never sent.
             detectors: Loop detectors of your own.
             clock: Gives the time, in seconds since the epoch.
-            **settings: Unpack[GuardOptions] client setting in docs/settings.md. It wins over the environment and the
-                `config` file.
+            **settings: Any client setting in docs/settings.md. It wins over the environment and
+                the `config` file.
         """
         if any(isinstance(names, str) for names in (drop_fields or {}).values()):
             raise InvalidInput("drop_fields maps each tool to a list of argument names")

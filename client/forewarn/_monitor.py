@@ -41,7 +41,7 @@ class Monitor:
             detectors: Loop detectors of your own.
             **settings: Any loop setting in docs/settings.md.
         """
-        self._settings = _loop_settings(config, settings)
+        self._settings = _loop_settings(config, dict(settings))
         self._detectors = checked_detectors(detectors)
         self.reset()
 
@@ -112,7 +112,7 @@ def analyze_trace(
     runs = runs_in(trace, "trace")
     if len(runs) != 1:
         raise InvalidInput(f"analyze_trace takes one run, and this trace holds {len(runs)}")
-    return analyze(runs[0], _loop_settings(config, settings), checked_detectors(detectors))
+    return analyze(runs[0], _loop_settings(config, dict(settings)), checked_detectors(detectors))
 
 
 def analyze_file(
@@ -123,7 +123,7 @@ def analyze_file(
     **settings: Any,
 ) -> list[LoopReport]:
     """Reports on each run in a trace file of any known format."""
-    loaded, own = _loop_settings(config, settings), checked_detectors(detectors)
+    loaded, own = _loop_settings(config, dict(settings)), checked_detectors(detectors)
     runs = read_runs(Path(path), lambda note: log.warning("trace_damaged", note=note))
     return [analyze(run, loaded, own) for run in runs]
 

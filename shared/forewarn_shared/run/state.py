@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from forewarn_shared.actions import Action, parse_call
+from forewarn_shared.calls import read_call
 from forewarn_shared.controls.document import Stance
 from forewarn_shared.controls.rules import Hit, with_rules
 from forewarn_shared.drift.result import DriftResult
@@ -183,10 +184,12 @@ class RunState:
         found = review_call(
             action, self.history, replica, now=now, settings=settings, fix_applied=fixed
         )
-        if step.script is None or (name := action.call.script_name) is None:
+        if step.script is None:
             return found
+        call = read_call(action.tool or "", action.args)
+        args = {**action.args, call.script_name or "command": step.script}
         # Evidence is counted on calls as they are stored, but a firm lesson binds wherever it is.
-        whole = parse_call(action.call.tool, {**action.args, name: step.script}, step.context)
+        whole = parse_call(call.tool, args, step.context)
         more = review_call(whole, self.history, replica, now=now, settings=settings).warnings
         cited = {one.lesson_id for one in found.warnings}
         firm = [one for one in more if one.firm and one.lesson_id not in cited]

@@ -15,10 +15,11 @@ from forewarn_workers.ingest.full_redis import write_anyway
 from forewarn_workers.ingest.losses import uncounted
 from forewarn_workers.memory.incidents import review_incidents, serve_incidents
 from forewarn_workers.memory.lease import Lease
+from forewarn_workers.memory.lineage import amend
 from forewarn_workers.memory.mining import review_fixes
 from forewarn_workers.memory.screening import screen
 from forewarn_workers.memory.sighting import read_all
-from forewarn_workers.memory.tally import Tally, run_key
+from forewarn_workers.memory.tally import Tally, period_of, run_key
 from forewarn_workers.store import (
     counts,
     credits,
@@ -78,7 +79,7 @@ async def recount(
     await events.queue_again(lease.tx, lease.name, part)
     total = 0
     async for _ in _while_queued(lease):
-        batch, _tally = await _count_batch(lease)
+        batch, _tally = await _count_batch(lease, again=True)
         await _mine(lease, batch)
         total += len(batch)
     return total
@@ -104,11 +105,19 @@ async def serve_everything(lease: Lease) -> None:
     lease.start_epoch()
 
 
-async def _count_batch(lease: Lease, chosen: list[str] | None = None) -> tuple[list[Event], Tally]:
+async def _count_batch(
+    lease: Lease, chosen: list[str] | None = None, *, again: bool = False
+) -> tuple[list[Event], Tally]:
     most = lease.services.settings.batch_size
     bodies = await events.take_unfolded(lease.tx, lease.name, most, chosen)
     # On a thread, so that heartbeats and replies go out while a large batch is parsed.
     readings, unreadable = await asyncio.to_thread(read_all, lease.name, bodies)
+    amended, miscounted = await amend(lease, [one.event for one in readings], again=again)
+    if amended:
+        anew, failed = await asyncio.to_thread(read_all, lease.name, list(amended.values()))
+        readings = [one for one in readings if one.event.id not in amended] + anew
+        readings.sort(key=lambda one: one.event.at)
+        unreadable += failed
     for body, error in unreadable:
         log.error("event_not_counted", namespace=lease.name, exc_info=error)
         await write_anyway(lease.services.redis, *uncounted(Keys(lease.name), body, error))
@@ -123,6 +132,11 @@ async def _count_batch(lease: Lease, chosen: list[str] | None = None) -> tuple[l
     await counts.add(lease.tx, lease.name, tally)
     recorded = {key[0]: seen.signature for key, seen in tally.lessons.items() if seen.recorded}
     await links.queue(lease.tx, lease.name, recorded)
+    if miscounted:
+        # The day after too, since a fix may have been found across midnight.
+        periods = {period_of(one.at) + day for one in miscounted for day in (0, 1)}
+        await recount(lease, sorted({one.source for one in miscounted}), sorted(periods))
+        await serve_everything(lease)
     return batch, tally
 
 

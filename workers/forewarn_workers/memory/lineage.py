@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from forewarn_shared.event_schema import Event, RunStarted, Step, load_event
+from forewarn_shared.event_schema import Event, Recorded, RunStarted, Step, load_event
 from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.keys import Keys
 from forewarn_shared.run.lineage import Link, inherited
@@ -50,7 +50,8 @@ async def amend(lease: Lease, batch: list[Event], *, again: bool) -> Amended:
         stray = load_event(json.loads(body))
         if stray.id not in taken and not waits and (new := _with(stray, found, counted=True)):
             changed[stray.id] = new
-            miscounted += [new] if stray.subject is None else []
+            if stray.subject is None and isinstance(stray, Step | Recorded):
+                miscounted.append(new)
     if not changed:
         return Amended({}, [])
     bodies = dict(zip(changed, await lineage.amend(tx, name, list(changed.values())), strict=True))

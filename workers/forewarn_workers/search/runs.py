@@ -165,7 +165,7 @@ class RunReviewer:
 
     def _follower(self, log: str) -> _Follower:
         kept = self._followers
-        follower = kept[log] = kept.pop(log, None) or _Follower(self._redis, log)
+        follower = kept[log] = kept.pop(log, _Follower(self._redis, log))
         dropped = [follower, kept.pop(next(iter(kept)))] if len(kept) > _MOST_KEPT else [follower]
         for one in dropped:
             if one.expiry is not None:
