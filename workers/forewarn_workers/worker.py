@@ -7,6 +7,7 @@ import gc
 import signal
 import socket
 from collections.abc import Callable, Collection
+from functools import partial
 
 import structlog
 
@@ -18,6 +19,7 @@ from forewarn_workers.drift import requests as drift_requests
 from forewarn_workers.feed.heartbeat import Heartbeat
 from forewarn_workers.ingest.consumer import Consumer
 from forewarn_workers.jobs import job_rounds
+from forewarn_workers.memory import lineage
 from forewarn_workers.memory.folding import fold_waiting
 from forewarn_workers.memory.requests import handlers
 from forewarn_workers.monitoring.counting import counting_reviews
@@ -128,6 +130,7 @@ def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Ro
         rounds["heartbeat"] = Heartbeat(services).beat
         rounds["sessions"] = functools.partial(_end_silent_sessions, services)
         answers = handlers(services) | drift_requests.handlers(services)
+        answers["lineage"] = partial(lineage.answer, services)
         rounds["requests"] = Answerer(services, "fold", answers, 256).take_request
     if "jobs" in roles:
         rounds |= job_rounds(services)
