@@ -96,6 +96,7 @@ def _review_call(request: ReviewRequest, index: SearchIndex, settings: Settings)
     for past in request.history:
         state.learn(_proposal(past, request.context), past.ok, past.output, past.at)
     step = _proposal(request, request.context)
+    step.script = request.script
     return state.recall(step, index.replica, settings, request.now, request.fixes_applied)
 
 
