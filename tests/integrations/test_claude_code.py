@@ -10,6 +10,7 @@ import uuid
 import pytest
 from redis import Redis
 
+from forewarn.integrations.claude_code._input import HookInput
 from forewarn_shared.keys import Keys
 from support import CLONE, NO_GIT, ROOT, python, teach
 
@@ -236,3 +237,23 @@ async def test_the_example_runs():
     script = [sys.executable, os.fspath(ROOT / "examples" / "claude_code" / "two_sessions.py")]
     result = await asyncio.to_thread(subprocess.run, script, capture_output=True, text=True)
     assert "Forewarn notes" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "ok"),
+    [
+        ({"tool_response": {"stdout": "Error: a line of the log", "stderr": ""}}, True),
+        ({"tool_response": {"status": "async_launched", "agentId": "a9"}}, None),
+        ({"tool_response": "2 of 3 checks went badly", "turn_id": "t1"}, None),
+        ({"tool_response": "bash: make: command not found", "turn_id": "t1"}, False),
+        ({"hook_event_name": "PostToolUseFailure", "error": "make needs approval"}, None),
+    ],
+)
+def test_a_result_counts_only_if_its_outcome_is_known(fields, ok):
+    call = {
+        "hook_event_name": "PostToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": "make"},
+    }
+    result = HookInput(call | fields).result()
+    assert (result and result[0]) is ok

@@ -1,3 +1,4 @@
+import uuid
 from typing import Any, TypedDict
 
 import pytest
@@ -75,6 +76,61 @@ def test_the_note_survives_an_exception_that_other_middleware_catches():
     with forewarn.testing(failures={"bash": "disk full"}):
         create_agent(model, [raising], middleware=middleware).invoke(GO)
     assert "disk full" in model.seen[-1]
+
+
+def replying(reply):
+    @tool("bash")
+    def bash(command: str) -> Any:
+        """Runs a command."""
+        return reply()
+
+    return bash
+
+
+@pytest.mark.parametrize(("failed", "ok"), [({}, False), ({"bash": lambda _: False}, True)])
+async def test_a_returned_error_is_a_failure_unless_the_user_says_otherwise(
+    guard, stack, namespace, failed, ok
+):
+    tools, ours = (
+        [replying(lambda: {"error": "no seats"})],
+        ForewarnMiddleware(guard, failed=failed),
+    )
+    create_agent(ChatScript(calls=["book"]), tools, middleware=[ours]).invoke(GO)
+    assert [step["ok"] for step in await stored(guard, stack, namespace, "step")] == [ok]
+
+
+async def test_content_blocks_with_random_ids_are_stored_as_text_and_seen_to_repeat(
+    guard, stack, namespace
+):
+    def blocks():
+        return [{"type": "text", "text": "Error: no seats", "id": f"lc_{uuid.uuid4()}"}]
+
+    model, ours = ChatScript(calls=["book"] * 5), ForewarnMiddleware(guard)
+    create_agent(model, [replying(blocks)], middleware=[ours]).invoke(GO)
+    steps = await stored(guard, stack, namespace, "step")
+    assert {(step["ok"], step["output"]) for step in steps} == {(False, "Error: no seats")}
+    assert "Retrying will not help" in model.seen[-1]
+
+
+@pytest.mark.parametrize(("failures", "published"), [(9, [False]), (6, [False, True])])
+async def test_a_middlewares_retries_are_not_the_agents_loop(
+    options, stack, namespace, failures, published
+):
+    attempts = []
+
+    def flaky():
+        attempts.append(1)
+        if len(attempts) <= failures:
+            raise OSError("no seats")
+        return "booked"
+
+    retry = ToolRetryMiddleware(max_retries=7, initial_delay=0, jitter=False)
+    async with forewarn.Guard(**options, on_loop="raise") as guard:
+        model, ours = ChatScript(calls=["book"]), ForewarnMiddleware(guard)
+        await create_agent(model, [replying(flaky)], middleware=[retry, ours]).ainvoke(GO)
+        steps = await stored(guard, stack, namespace, "step")
+    assert len(attempts) == min(8, failures + 1)
+    assert [step["ok"] for step in steps] == published
 
 
 async def test_the_callback_handler_publishes_each_invocation(guard, stack, namespace):

@@ -77,6 +77,16 @@ def test_a_result_without_messages_is_an_error():
         runs_in({"type": "result", "session_id": "s", "subtype": "success"}, "t")
 
 
-def test_a_message_of_an_unknown_type_is_not_dropped_in_silence():
-    with pytest.raises(InvalidInput, match='item 2: "type"'):
-        runs_in([entry("user", "Go"), entry("assistant", use("a"), type="reply")], "t")
+def test_lines_of_unknown_types_are_skipped_even_if_they_hold_a_message():
+    copy = entry("assistant", use("a"), type="api-request-message")
+    trace = [{"type": "novelty"}, entry("user", "Go"), copy, entry("assistant", use("b")), copy]
+    assert [step.kind for step in runs_in(trace, "t")[0].steps] == ["user", "tool"]
+
+
+def test_a_call_that_was_not_permitted_or_only_launched_has_no_outcome():
+    trace = [
+        entry("assistant", use("a", command="make ship") + use("b", "Agent")),
+        entry("user", result("a", "make ship needs approval", is_error=True)),
+        entry("user", result("b", [{"type": "text", "text": "Async agent launched."}])),
+    ]
+    assert [step.ok for step in runs_in(trace, "t")[0].steps] == [None, None]

@@ -18,7 +18,8 @@ PLAIN = "".join(LINES)
 @pytest.fixture
 def read(tmp_path):
     def read(content):
-        path, notes = tmp_path / "runs.jsonl", []
+        packed = isinstance(content, bytes) and content.startswith(b"\x1f\x8b")
+        path, notes = tmp_path / ("runs.jsonl.gz" if packed else "runs.jsonl"), []
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return list(read_runs(path, notes.append)), notes
 
@@ -28,11 +29,8 @@ def read(tmp_path):
 LAYOUTS = {
     "gzip": gzip.compress(PLAIN.encode()),
     "gzip members": b"".join(gzip.compress(line.encode()) for line in LINES),
-    "gzip of UTF-16": gzip.compress(PLAIN.encode("utf-16")),
     "byte-order mark": PLAIN.encode("utf-8-sig"),
     "joined files with marks": b"".join(line.encode("utf-8-sig") for line in LINES),
-    "UTF-16": PLAIN.encode("utf-16"),
-    "UTF-16 without a mark": PLAIN.encode("utf-16-be"),
     "CRLF": PLAIN.replace("\n", "\r\n"),
     "CR": PLAIN.replace("\n", "\r"),
     "blank lines": "\n" + PLAIN.replace("\n", "\n \t\n"),
@@ -91,7 +89,9 @@ def test_a_line_cut_in_the_middle_of_the_file_is_an_error(read):
         (LINES[0] + "{'steps': []}", "line 2: not valid JSON"),
         (LINES[0] + '{\n"steps": [\n  oops]}', "line 2: not valid JSON: .* on line 4"),
         (f"[{LINES[0]}{LINES[1]}]", 'line 2: not valid JSON: expecting ","'),
-        (b"\x89PNG\r\n\x1a\n", "line 1: not valid JSON"),
+        (b"\x89PNG\r\n\x1a\n", "line 1 is not UTF-8 text"),
+        (PLAIN.encode("utf-16"), "line 1 is not UTF-8 text; save it as UTF-8"),
+        (LINES[0].encode() + '{"goal": "café"}'.encode("cp1252"), "line 2 is not UTF-8 text"),
         (b"\x1f\x8b\x08" + b"\0" * 7 + b"\xff" * 20, "damaged gzip"),
         ('{"steps": [], "n": ' + "9" * 5000 + "}", "too many digits"),
         ("[" * 100_000, "limit of 100 levels"),
@@ -124,15 +124,8 @@ def test_the_size_limit_is_for_one_run_not_for_the_file(read, monkeypatch):
     assert len(read(json.dumps(RUNS * 50))[0]) == 150
 
 
-def test_bytes_of_another_encoding_are_replaced_and_noted(read):
-    (run,), (note,) = read('{"goal": "café", "steps": []}'.encode("cp1252"))
-    assert run.goal == "caf\ufffd"
-    assert "not UTF-8" in note
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_standard_input_is_read_and_left_open(monkeypatch, pack):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(PLAIN.encode()))))
+def test_standard_input_is_read_and_left_open(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
     assert [run.run_id for run in read_runs(Path("-"), pytest.fail)] == ["a", "b", "c"]
     assert not sys.stdin.closed
 

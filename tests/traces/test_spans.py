@@ -66,6 +66,35 @@ def test_a_tool_span_fails_by_status_type_or_result(attributes, status, output):
     assert (run.steps[0].ok, run.steps[0].output) == (False, output)
 
 
+def raised(kind):
+    pair = {"key": "exception.type", "value": {"stringValue": kind}}
+    return {"events": [{"name": "exception", "attributes": [pair]}]}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "more"),
+    [
+        ({}, raised("langgraph.errors.GraphInterrupt") | {"status": {"code": 1}}),
+        ({}, raised("pydantic_ai.exceptions.ApprovalRequired") | {"status": {"code": 2}}),
+        ({"error.type": "GraphInterrupt"}, {"status": {"code": 2, "message": "Sure?"}}),
+        ({"pydantic_ai.tool.deferral.name": "ApprovalRequired"}, {}),
+    ],
+)
+def test_an_interrupted_tool_span_neither_worked_nor_failed(attributes, more):
+    (run,) = otlp_runs(export(span("1", 0, tool("dig") | attributes, **more)))
+    assert run.steps[0].ok is None
+
+
+def test_openllmetrys_envelopes_are_taken_off():
+    given = {"input_str": "{'m': 2}", "metadata": {"step": 7}, "inputs": {"m": 2}, "kwargs": {}}
+    reply = {"lc": 1, "kwargs": {"content": "Error: rock", "tool_call_id": "c"}}
+    result = json.dumps({"output": reply, "kwargs": {"name": "dig"}})
+    (run,) = otlp_runs(
+        export(span("1", 0, tool("dig", arguments=json.dumps(given), result=result)))
+    )
+    assert [(s.args, s.ok, s.output) for s in run.steps] == [({"m": 2}, False, "Error: rock")]
+
+
 def test_nested_agents_give_agent_and_caller():
     spans = [span("1", 0, agent("lead")), span("2", 1, agent("mole"), "1")]
     (run,) = otlp_runs(export(span("3", 2, tool("dig"), "2"), *spans))

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from forewarn import analyze_trace
 from forewarn._traces import RecordedStep, runs_in
 from forewarn_shared.errors import InvalidInput
 
@@ -83,9 +84,22 @@ def test_swe_agent_gives_the_task_its_commands_and_its_refusals():
     assert [(step.tool, step.ok) for step in run.steps[1:]] == [("open", False), ("bash", True)]
 
 
-def test_mini_swe_agents_code_blocks_are_calls():
-    turns = [("user", "Build"), ("assistant", "Try\n```bash\nmake\n```")]
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda messages: {"trajectory_format": "mini-swe-agent-1", "messages": messages},
+        lambda messages: messages,
+        lambda messages: [messages],
+    ],
+)
+def test_mini_swe_agents_code_blocks_are_calls(wrap):
+    turns = [("system", "Help"), ("user", "Build"), ("assistant", "Try\n```bash\nmake\n```")]
     turns.append(("user", "<returncode>2</returncode>"))
-    messages = [{"role": role, "content": content} for role, content in turns]
-    (run,) = runs_in({"trajectory_format": "mini-swe-agent-1", "messages": messages}, "t")
-    assert (run.steps[-1].args, run.steps[-1].ok) == ({"command": "make"}, False)
+    (run,) = runs_in(wrap([{"role": role, "content": content} for role, content in turns]), "t")
+    assert (run.goal, run.steps[-1].args, run.steps[-1].ok) == ("Build", {"command": "make"}, False)
+
+
+def test_a_loopguard_step_with_arguments_is_a_call_though_it_names_no_tool():
+    steps = [{"agent": "mole", "arguments": {"m": 2}, "result": "clay"}] * 5
+    report = analyze_trace({"steps": steps})
+    assert (report.metrics["tool_calls"], report.looped) == (5, True)

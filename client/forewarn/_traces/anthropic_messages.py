@@ -1,6 +1,5 @@
 """Anthropic's content blocks, in which calls and results are parts of a message."""
 
-from forewarn._traces.content import text_of
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.fields import Fields
 
@@ -43,4 +42,4 @@ def _add_result(conversation: Conversation, block: Fields, always_flagged: bool)
     if isinstance(content, dict) and str(content.get("type")).endswith("_error"):
         failed = True
     failed = bool(failed) if always_flagged else failed
-    conversation.result(block.name("tool_use_id"), text_of(content), failed)
+    conversation.result(block.name("tool_use_id"), content, failed)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from forewarn._traces.content import text_of, tokens_in
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields
+from forewarn._traces.fields import Fields, tokens_in
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun
+from forewarn_shared.results.envelopes import text_of
 
 _FAILURE_MARK = "[error] tool reported failure"
 

@@ -1,21 +1,28 @@
-"""A conversation as a list of messages. OpenAI's and Anthropic's differ only once tools appear."""
+"""A conversation as a list of messages. OpenAI's and Anthropic's differ only once tools appear.
 
+mini-SWE-agent's look the same, but a command is a code block and its result is a user's message.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
 from forewarn._traces import anthropic_messages, openai_messages
-from forewarn._traces.content import tokens_in
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields, Problem
+from forewarn._traces.fields import Fields, Problem, tokens_in
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun
+from forewarn._traces.swe_agent import task_in
+from forewarn_shared.results.envelopes import text_of
 
 _LISTS = ("messages", "traj", "conversation", "history", "input")
 _BODIES = ("content", "tool_calls", "function_call")
 # Passing over another SDK's calls would make the run look clean.
 _FOREIGN_CALLS = ("toolCalls", "toolInvocations", "functionCall", "tool_call", "function_calls")
+_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n")
+_OBSERVED = re.compile(r"\s*(?:Observation:\s*)?<returncode>")
 
 
 def recognises(first: Any) -> bool:
@@ -45,33 +52,57 @@ def _wrapped(document: Document) -> Document:
     return document
 
 
-def _loose_run(documents: Iterable[Document], origin: Origin) -> RecordedRun:
-    conversation, run_id = Conversation(), ""
+def _loose_run(group: Iterable[Document], origin: Origin) -> RecordedRun:
+    conversation, documents = Conversation(), list(group)
+    add = _add_fenced if _has_observations(one.value for one in documents) else _add_message
     for number, document in enumerate(documents):
-        run_id = run_id or origin.next_id(document)
         with origin.reading(document):
-            add_message(conversation, Fields(document.value, f"message {number}"))
+            add(conversation, Fields(document.value, f"message {number}"))
     with origin.reading(document):
         conversation.require_steps()
-    return conversation.run(run_id)
+    return conversation.run(origin.next_id(documents[0]))
 
 
 def _run(fields: Fields, default_id: str) -> RecordedRun:
     key = fields.first(*_LISTS)
-    fields.required(key, list, "a list")
+    observed = _has_observations(fields.required(key, list, "a list"))
+    is_mini = observed or str(fields.get("trajectory_format")).startswith("mini-swe")
     conversation = Conversation()
     for message in fields.children(key, "message"):
-        add_message(conversation, message)
+        (_add_fenced if is_mini else _add_message)(conversation, message)
     conversation.require_steps()
-    success = fields.get("success")
+    info = fields.child("info") if is_mini else Fields({}, "the run")
+    success = fields.get("success") if info.text("exit_status") in ("", "Submitted") else False
+    name = fields.first("run_id", "id", "conversation_id", "session_id", "instance_id")
     return conversation.run(
-        fields.name(fields.first("run_id", "id", "conversation_id", "session_id")) or default_id,
+        fields.name(name) or default_id,
+        agent="mini-swe-agent" if is_mini else None,
         success=success if isinstance(success, bool) else None,
         tokens=tokens_in(fields.child("usage")),
+        cost=info.child("model_stats").amount("instance_cost"),
     )
 
 
-def add_message(conversation: Conversation, message: Fields) -> None:
+def _has_observations(messages: Iterable[Any]) -> bool:
+    users = (one for one in messages if isinstance(one, dict) and one.get("role") == "user")
+    return any(_OBSERVED.match(text_of(one.get("content"))) for one in users)
+
+
+def _add_fenced(conversation: Conversation, message: Fields) -> None:
+    role, text = message.get("role"), text_of(message.get("content"))
+    if role == "user" and not conversation.steps:
+        conversation.user(task_in(text))
+    elif role == "user":
+        conversation.result(None, text.removeprefix("Observation:").lstrip())
+    elif role != "exit":
+        _add_message(conversation, message)
+        parts = _FENCE.split(text)
+        # The agent runs nothing unless the reply holds exactly one block.
+        if role == "assistant" and len(parts) == 2 and not message.get("tool_calls"):
+            conversation.call(None, "bash", {"command": parts[1].partition("\n```")[0].strip()})
+
+
+def _add_message(conversation: Conversation, message: Fields) -> None:
     conversation.now = message.moment(message.first("timestamp", "created_at"))
     if message.get("type") in openai_messages.ITEMS:
         openai_messages.add_item(conversation, message)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from forewarn._traces.anthropic_messages import add_content
-from forewarn._traces.content import tokens_in
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields
+from forewarn._traces.fields import Fields, tokens_in
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun
 
@@ -31,14 +30,11 @@ def read(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun]
     for document in documents:
         with origin.reading(document):
             entry = Fields(document.value, "the entry")
+            # Each release adds types of line, and some of them hold a copy of a message.
             if entry.required("type", str, "a string") in ("user", "assistant", "result"):
                 stated = entry.name(entry.first("sessionId", "session_id"))
                 current = stated or current or origin.next_id(document)
                 sessions[current].add(entry)
-            elif isinstance(message := entry.get("message"), dict) and (
-                message.get("role") in ("user", "assistant")
-            ):
-                raise entry.wrong("type", '"user" or "assistant"')
     runs = [one.run(name) for name, one in sessions.items()]
     runs = [run for run in runs if run.steps or run.goal]
     if not runs:

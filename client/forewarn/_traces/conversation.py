@@ -4,10 +4,17 @@ from collections import defaultdict, deque
 from dataclasses import replace
 from typing import Any
 
-from forewarn._traces.content import arguments
-from forewarn._traces.fields import Problem
-from forewarn._traces.outcome import worked
+from forewarn._traces.fields import Problem, arguments
 from forewarn._traces.recorded import RecordedRun, RecordedStep
+from forewarn_shared.calls import read_call
+from forewarn_shared.results import read_result
+
+
+def answered(step: RecordedStep, output: object, failed: bool | None) -> RecordedStep:
+    # Only telling a refusal from a failure needs the call; the rest is for whoever learns from it.
+    call = read_call(step.tool, step.args) if failed else None
+    result = read_result(output, ok=None if failed is None else not failed, call=call)
+    return replace(step, output=result.text, ok=result.ok)
 
 
 class Conversation:
@@ -63,25 +70,29 @@ class Conversation:
         return bool(self._by_id.get(call_id or ""))
 
     def result(
-        self, call_id: str | None, output: str, failed: bool | None = None, tool: str | None = None
+        self,
+        call_id: str | None,
+        output: object,
+        failed: bool | None = None,
+        tool: str | None = None,
     ) -> None:
         """A result with no id goes to the last reply's first open call; a stray one is dropped."""
         if call_id and self.awaits(call_id):
-            self.settle(self._by_id[call_id][0], output, worked(output, failed))
+            self.settle(self._by_id[call_id][0], output, failed)
             return
         for index in range(self._turn, len(self.steps)):
             is_open = index in self._waiting and not (call_id and self._waiting[index])
             if is_open and tool in (None, self.steps[index].tool):
-                self.settle(index, output, worked(output, failed))
+                self.settle(index, output, failed)
                 return
 
-    def settle(self, index: int, output: str, ok: bool | None) -> None:
+    def settle(self, index: int, output: object, failed: bool | None = None) -> None:
+        """`failed` is the format's own flag, where it has one that can be trusted."""
         queue = self._by_id.get(self._waiting.pop(index, None) or "")
         if queue and index in queue:
             queue.remove(index)
-        step = self.steps[index]
-        at = self.now if step.at is None else step.at
-        self.steps[index] = replace(step, output=output, ok=ok, at=at)
+        step = answered(self.steps[index], output, failed)
+        self.steps[index] = replace(step, at=self.now) if step.at is None else step
 
     def run(
         self,

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.results.envelopes import MAX_DEPTH, is_too_deep
 
 MAX_CHARACTERS = 32_000_000
-MAX_DEPTH = 100
 
 # Files that were joined end to end have a byte-order mark in the middle.
 _BLANK = re.compile(r"[ \t\n\ufeff]*")
@@ -153,18 +153,3 @@ class _Cursor:
         near = json.dumps(self._text[error.pos : error.pos + 20].partition("\n")[0])
         where += f" at {near}" if near != '""' else ""
         return self.error(f"not valid JSON: {reason[0].lower()}{reason[1:]}{where}")
-
-
-def is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True

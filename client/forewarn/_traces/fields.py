@@ -6,13 +6,9 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
+from forewarn_shared.results.envelopes import decoded
+
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]+)?(e\+[0-9]{2})?")
-
-
-def as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False)
 
 
 class Problem(Exception):
@@ -108,3 +104,22 @@ class Fields:
         if type(value) not in (int, float) or not 0 <= value < 2**53 or value % 1:
             raise self.wrong(key, "a whole number, zero or more")
         return int(value)
+
+
+def arguments(value: Any) -> dict[str, Any]:
+    """What is not an object is kept whole, so that different broken calls stay different."""
+    value = decoded(value)
+    if isinstance(value, dict):
+        return value
+    return {} if value is None or value == "" else {"value": value}
+
+
+def tokens_in(usage: Fields) -> int | None:
+    keys = [
+        usage.first("input_tokens", "prompt_tokens"),
+        usage.first("output_tokens", "completion_tokens"),
+    ]
+    if "prompt_tokens" not in usage.values:
+        # Anthropic counts cached input apart; the others include it.
+        keys += ["cache_creation_input_tokens", "cache_read_input_tokens"]
+    return sum(usage.count(key) or 0 for key in keys) or usage.count("total_tokens")

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from forewarn._traces.content import arguments, tokens_in
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields, Problem, as_text
+from forewarn._traces.fields import Fields, Problem, arguments, tokens_in
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun
-from forewarn._traces.span_messages import note_input, note_output, tool_output
+from forewarn._traces.span_messages import note_input, note_output
 from forewarn._traces.spans import Span, run_of
+from forewarn_shared.results.envelopes import text_of
 
 _LISTS = ("runs", "post", "patch")
 
@@ -75,7 +75,7 @@ def _span(run_id: str, record: Fields) -> Span:
     span = Span(run_id, record.name("parent_run_id"), record.moment("start_time"))
     span.agent = extra.child("metadata").name("lc_agent_name")
     if record.get("error") or record.get("status") == "error":
-        span.error = as_text(record.get("error"))
+        span.error = text_of(record.get("error"))
     if kind == "tool":
         _note_tool(span, record)
         span.call_id = extra.name("tool_call_id")
@@ -101,9 +101,7 @@ def _note_tool(span: Span, record: Fields) -> None:
         span.args = inner
     span.finished = record.get("outputs", "end_time") is not None
     if record.get("outputs") is not None:
-        span.output, flagged = tool_output(record.get("outputs"))
-        if flagged and not span.error:
-            span.error = ""
+        span.output = text_of(record.get("outputs"))
 
 
 def _reported_tokens(outputs: Fields) -> int | None:

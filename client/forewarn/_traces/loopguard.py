@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from forewarn._traces.content import arguments, text_of
+from forewarn._traces.conversation import answered
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields
+from forewarn._traces.fields import Fields, arguments
 from forewarn._traces.origin import Origin
-from forewarn._traces.outcome import worked
 from forewarn._traces.recorded import RecordedRun, RecordedStep
+from forewarn_shared.results.envelopes import text_of
 
 _TOOL = ("tool", "tool_name", "name", "function")
 _ARGS = ("args", "arguments", "input", "parameters", "params")
@@ -27,8 +27,9 @@ def _is_call(step: Any) -> bool:
     if not isinstance(step, dict):
         return False
     # Build pipelines have steps with a "name" too.
-    named = "name" in step and any(key in step for key in (*_ARGS, *_OUTPUT, *_AGENT))
-    return named or any(key in step for key in _TOOL if key != "name")
+    has_args, has_output = (not step.keys().isdisjoint(keys) for keys in (_ARGS, _OUTPUT))
+    named = "name" in step and (has_args or has_output or any(key in step for key in _AGENT))
+    return named or (has_args and has_output) or any(key in step for key in _TOOL if key != "name")
 
 
 def read(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun]:
@@ -48,7 +49,7 @@ def _run(fields: Fields, default_id: str) -> RecordedRun:
         is_open = last.kind == "tool" and last.ok is None and not last.output
         if step.kind == "reasoning" and is_open and raw.get(*_OUTPUT) is not None:
             # LoopGuard lets a result be a step of its own.
-            steps[-1] = replace(last, output=step.text, ok=_result(raw)[1])
+            steps[-1] = _with_result(last, raw)
         else:
             steps.append(step)
     success = fields.get("success")
@@ -72,24 +73,22 @@ def _step(raw: Fields) -> RecordedStep:
     if raw.get("tool_calls"):
         raise raw.wrong("tool_calls", 'absent: a step names one "tool"')
     key = raw.first(*_TOOL)
-    if raw.get(key) is None:
+    # Passing over a call for want of its name would make the run look clean.
+    if raw.get(key) is None and (raw.get(*_ARGS) is None or common["agent"] == "user"):
         text = text_of(raw.get(*_OUTPUT, "text", "thought"))
         if common["agent"] == "user":
             return RecordedStep("user", text=text, at=common["at"])
         return RecordedStep("reasoning", text=text, **common)
     call, key = (raw.child(key), "name") if isinstance(raw.get(key), dict) else (raw, key)
     args = arguments(call.get(*_ARGS)) or arguments(raw.get(*_ARGS))
-    output, ok = _result(raw)
-    return RecordedStep(
-        "tool", tool=call.name(key) or "", args=args, ok=ok, output=output, **common
-    )
+    tool = "unnamed" if raw.get(*_TOOL) is None else call.name(key) or ""
+    return _with_result(RecordedStep("tool", tool=tool, args=args, **common), raw)
 
 
-def _result(raw: Fields) -> tuple[str, bool | None]:
-    output, ok = text_of(raw.get(*_OUTPUT)), raw.flag(raw.first("ok", "success"))
-    if ok is not None:
-        return output or text_of(raw.get("error") or None), ok
-    if raw.get("error") or raw.flag("is_error") or raw.get("status") == "error":
-        output = output or text_of(raw.get("error"))
-        return output, worked(output, True)
-    return output, None if raw.get(*_OUTPUT) is None else worked(output)
+def _with_result(step: RecordedStep, raw: Fields) -> RecordedStep:
+    output, error = text_of(raw.get(*_OUTPUT)), text_of(raw.get("error") or None)
+    if (ok := raw.flag(raw.first("ok", "success"))) is not None:
+        return replace(step, output=output or error, ok=ok)
+    if error or raw.flag("is_error") or raw.get("status") == "error":
+        return answered(step, output or error, failed=True)
+    return step if raw.get(*_OUTPUT) is None else answered(step, output, None)

@@ -1,8 +1,8 @@
 """OpenAI's chat messages and Responses items, in which calls sit beside the content."""
 
-from forewarn._traces.content import text_of
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.fields import Fields
+from forewarn_shared.results.envelopes import text_of
 
 _CALL_ITEMS = ("function_call", "custom_tool_call")
 _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
@@ -25,9 +25,9 @@ def _call(call: Fields) -> tuple[str | None, str, object]:
 
 
 def add_result(conversation: Conversation, message: Fields) -> None:
-    output, failed = text_of(message.get("content", "output")), message.flag("is_error")
+    output, failed = message.get("content", "output"), message.flag("is_error")
     if message.get("status") == "error" or message.get("error"):
-        output, failed = output or text_of(message.get("error")), True
+        output, failed = output or message.get("error"), True
     call_id = message.name(message.first("tool_call_id", "call_id"))
     conversation.result(call_id, output, failed, message.name("name"))
 

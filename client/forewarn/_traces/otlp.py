@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields, Problem, as_text
+from forewarn._traces.fields import Fields, Problem
 from forewarn._traces.origin import Origin
 from forewarn._traces.otlp_attributes import interpret
 from forewarn._traces.recorded import RecordedRun
 from forewarn._traces.spans import Span, run_of
+from forewarn_shared.results.envelopes import text_of
+from forewarn_shared.results.wording import never_finished
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
@@ -66,7 +68,7 @@ def _raw_spans(export: Fields) -> Iterator[tuple[str | None, Fields]]:
         raise Problem('the export has no "resourceSpans"')
     export = Fields(_unwrapped(export.values), "the export")
     for resource in export.children(export.first(*_RESOURCES), "resource"):
-        service = as_text(_attributes(resource.child("resource")).get("service.name"))
+        service = text_of(_attributes(resource.child("resource")).get("service.name"))
         for scope in resource.children(resource.first(*_SCOPES), "scope"):
             for raw in scope.children("spans", "span"):
                 yield None if service.startswith("unknown_service") else service or None, raw
@@ -81,11 +83,15 @@ def _span(raw: Fields) -> Span:
     )
     status = raw.child("status")
     failed = str(status.get("code")).upper() in ("2", "STATUS_CODE_ERROR", "ERROR")
-    if failed or attributes.get("error.type"):
-        span.error = status.text("message") or _exception(raw)
+    raised, kind = _exception(raw), text_of(attributes.get("error.type"))
+    # Instrumentations disagree on the status of an interrupt, but each names it somewhere.
+    if interrupt := next(filter(never_finished, (raised, kind)), None):
+        span.error = interrupt
+    elif failed or kind:
+        span.error = status.text("message") or raised
     interpret(span, raw.text("name"), attributes)
     if span.error == "" and not span.output:
-        span.error = as_text(attributes.get("error.type"))
+        span.error = kind
     return span
 
 
@@ -94,7 +100,7 @@ def _exception(raw: Fields) -> str:
         if event.text("name") == "exception":
             details = _attributes(event)
             parts = (details.get("exception.type"), details.get("exception.message"))
-            return ": ".join(as_text(part) for part in parts if part)
+            return ": ".join(text_of(part) for part in parts if part)
     return ""
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from forewarn._traces.content import decoded
-from forewarn._traces.fields import Fields, as_text
-from forewarn._traces.span_messages import note_input, note_output, tool_output
+from forewarn._traces.fields import Fields
+from forewarn._traces.span_messages import note_input, note_output
 from forewarn._traces.spans import Span
+from forewarn_shared.results.envelopes import decoded, text_of
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
 _TOOL = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
@@ -74,12 +74,22 @@ def _note_tool(span: Span, name: str, attributes: Fields) -> None:
     # Google's ADK sums up parallel calls in one more span.
     if tool.startswith("(merged"):
         return
-    span.kind, span.tool, span.args = "tool", tool, attributes.get(*_ARGS)
+    span.kind, span.tool, span.args = "tool", tool, _bare(attributes.get(*_ARGS))
     span.call_id = attributes.name(attributes.first(*_CALL_ID))
     if (result := attributes.get(*_RESULT)) is not None:
-        span.output, flagged = tool_output(decoded(result))
-        if flagged and not span.error:
-            span.error = ""
+        span.output = text_of(result)
+    # Pydantic AI ends the span of a call that awaits approval as if nothing were amiss.
+    span.finished = attributes.get("pydantic_ai.tool.deferral.name") is None
+
+
+def _bare(args: Any) -> Any:
+    """OpenLLMetry puts a call's arguments among its own bookkeeping."""
+    wrapped = decoded(args)
+    if not isinstance(wrapped, dict) or "kwargs" not in wrapped:
+        return args
+    if "input_str" in wrapped:
+        return wrapped.get("inputs") or wrapped["input_str"]
+    return wrapped["kwargs"] if wrapped == {"args": [], "kwargs": wrapped["kwargs"]} else args
 
 
 def _number(attributes: Fields, keys: tuple[str, ...]) -> float:
@@ -107,7 +117,7 @@ def _nested(flat: list[tuple[list[str], Any]]) -> Any:
     groups = defaultdict(list)
     for path, value in flat:
         if not path:
-            return as_text(value)
+            return text_of(value)
         groups[path[0]].append((path[1:], value))
     if all(key.isdecimal() for key in groups):
         return [_nested(groups[key]) for key in sorted(groups, key=lambda key: (len(key), key))]

@@ -13,17 +13,17 @@ from forewarn._traces import (
     claude_code,
     langsmith,
     loopguard,
-    mini_swe_agent,
     otlp,
     run_format,
     swe_agent,
 )
-from forewarn._traces.documents import MAX_DEPTH, Document, is_too_deep, read_documents
+from forewarn._traces.documents import Document, read_documents
 from forewarn._traces.files import STANDARD_INPUT, label
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun
 from forewarn._traces.text import read_text
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.results.envelopes import MAX_DEPTH, is_too_deep
 
 
 class _Format(Protocol):
@@ -40,7 +40,6 @@ _FORMATS: tuple[_Format, ...] = (
     otlp,
     langsmith,
     swe_agent,
-    mini_swe_agent,
     claude_code,
     chat,
 )
@@ -89,11 +88,13 @@ def _runs(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun
     for document in islice(documents, _LOOK_AHEAD):
         seen.append(document)
         known = next((one for one in _FORMATS if one.recognises(document.value)), None)
-        steps = document.value.get("steps") if isinstance(document.value, dict) else None
-        if len(seen) == 1 or known is loopguard:
+        fields = document.value if isinstance(document.value, dict) else {}
+        if len(seen) == 1 or known in (loopguard, claude_code):
             chosen = known
-        # A run that calls no tool does not tell our format from LoopGuard's; a later one may.
-        if not isinstance(steps, list) or (known and steps):
+        # A later document may tell what a run that calls no tool, or a line of a new type, cannot.
+        steps = fields.get("steps")
+        may_tell = isinstance(steps, list) or "type" in fields
+        if not may_tell or (known and steps != []):
             break
     if not seen:
         raise InvalidInput(f"{origin.name} is empty: it holds no runs; see docs/traces.md")

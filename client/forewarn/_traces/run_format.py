@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from forewarn._traces.documents import Document
-from forewarn._traces.fields import Fields, as_text
+from forewarn._traces.fields import Fields
 from forewarn._traces.origin import Origin
 from forewarn._traces.recorded import RecordedRun, RecordedStep
+from forewarn_shared.results.envelopes import text_of
 
 
 def recognises(first: Any) -> bool:
@@ -32,7 +33,7 @@ def _run(fields: Fields, default_id: str) -> RecordedRun:
             for index, step in enumerate(fields.required("steps", list, "a list"))
         ],
         context={
-            key: as_text(value)
+            key: text_of(value)
             for key, value in fields.mapping("context").items()
             if value is not None
         },
@@ -58,6 +59,6 @@ def _step(fields: Fields) -> RecordedStep:
         tool=fields.required("tool", str, "a string"),
         args=fields.mapping("args"),
         ok=fields.flag("ok"),
-        output=as_text(fields.values.get("output")),
+        output=text_of(fields.values.get("output")),
         **common,
     )

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from forewarn._traces.content import text_of
-from forewarn._traces.fields import as_text
 from forewarn._traces.spans import Span
+from forewarn_shared.results.envelopes import text_of
 
 _ROLES = {"human": "user", "HumanMessage": "user", "ToolMessage": "tool"}
 
@@ -33,7 +32,7 @@ def note_output(span: Span, messages: Any) -> None:
             call = unwrapped(call, "tool_call")
             body = unwrapped(call, "function")
             args = _first(body, "arguments", "args", "input")
-            span.requests.append((as_text(call.get("id")) or None, as_text(body.get("name")), args))
+            span.requests.append((text_of(call.get("id")) or None, text_of(body.get("name")), args))
 
 
 def unwrapped(value: dict[str, Any], key: str) -> dict[str, Any]:
@@ -60,7 +59,7 @@ def _said(message: dict[str, Any]) -> str:
     if isinstance(content, str) and content:
         return content
     texts = (part for part in _parts(message) if part.get("type") == "text")
-    return "\n".join(as_text(_first(part, "text", "content")) for part in texts)
+    return "\n".join(text_of(_first(part, "text", "content")) for part in texts)
 
 
 def _parts(message: dict[str, Any]) -> list[dict[str, Any]]:
@@ -74,17 +73,3 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 def _first(values: dict[str, Any], *keys: str) -> Any:
     return next((values[key] for key in keys if values.get(key) is not None), None)
-
-
-def tool_output(value: Any) -> tuple[str, bool]:
-    """A tool's result out of LangChain's and MCP's envelopes, and whether they flag an error."""
-    if isinstance(value, dict) and list(value) == ["output"]:
-        value = value["output"]
-    if isinstance(value, dict):
-        inner = unwrapped(unwrapped(value, "kwargs"), "data")
-        if "tool_call_id" in inner:
-            return text_of(inner.get("content")), inner.get("status") == "error"
-        is_mcp = value.keys() <= {"content", "isError", "structuredContent", "_meta", "meta"}
-        if is_mcp and isinstance(value.get("content"), list) and value["content"]:
-            return text_of(value["content"]), value.get("isError") is True
-    return text_of(value), False

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from forewarn._traces.conversation import Conversation
-from forewarn._traces.outcome import worked
 from forewarn._traces.recorded import RecordedRun
+from forewarn_shared.results.wording import never_finished
 
 Request = tuple[str | None, str, Any]
 _Speaker = tuple[str | None, str | None]
@@ -60,8 +60,8 @@ def run_of(trace_id: str, given: Iterable[Span], agent: str | None = None) -> Re
                         conversation.result(call_id, results[call_id])
         elif span.kind == "tool" and not _is_echo(span, by_id):
             _add_call(conversation, span, asked, results)
-    roots = [span for span in spans if not span.parent and span.kind != "tool"]
-    failed = any(root.error is not None and worked(root.error, True) is False for root in roots)
+    errors = [one.error for one in spans if not one.parent and one.kind != "tool"]
+    failed = any(error is not None and not never_finished(error) for error in errors)
     agent = next((span.agent for span in spans if span.agent), agent)
     return conversation.run(trace_id, agent=agent, success=False if failed else None)
 
@@ -76,11 +76,10 @@ def _add_call(
         output = results.get(span.call_id) if output is None else output
     index = conversation.call(None, span.tool, args)
     if span.error is not None:
-        text = span.error or output or ""
-        conversation.settle(index, text, worked(text, True))
+        conversation.settle(index, span.error or output, failed=True)
     elif span.finished:
         # A good status says only that nothing was raised; many tools return their errors.
-        conversation.settle(index, output or "", worked(output or ""))
+        conversation.settle(index, output)
 
 
 def _is_echo(span: Span, by_id: dict[str, Span]) -> bool:

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from forewarn._traces.content import text_of
 from forewarn._traces.conversation import Conversation
 from forewarn._traces.documents import Document
 from forewarn._traces.fields import Fields
 from forewarn._traces.origin import Origin
-from forewarn._traces.outcome import worked
 from forewarn._traces.recorded import RecordedRun
+from forewarn_shared.results.envelopes import text_of
 
 _OWN_COMMAND = re.compile(
     r"(open|goto|scroll_up|scroll_down|create|edit|insert|submit|search_dir|search_file|find_file"
@@ -48,7 +47,7 @@ def _run(fields: Fields, default_id: str) -> RecordedRun:
             index = conversation.call(None, own[1] if own else "bash", {"command": action})
             if step.get("observation") is not None:
                 output = text_of(step.get("observation"))
-                conversation.settle(index, output, not _REFUSED.match(output) and worked(output))
+                conversation.settle(index, output, True if _REFUSED.match(output) else None)
     conversation.require_steps()
     info = fields.child("info")
     totals, status = info.child("model_stats"), info.text("exit_status")

@@ -17,10 +17,10 @@ from forewarn._guard import BaseGuard
 from forewarn._metrics import log
 from forewarn._run import BaseRun, entered_runs
 from forewarn._waiting import Wait
-from forewarn_shared.cleaning import as_text
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.privacy.outgoing import checked_name
+from forewarn_shared.results import read_result
 from forewarn_shared.run.review import Review
 
 _BLOCKED = "Forewarn blocked this call, and it did not run. Go another way."
@@ -113,8 +113,8 @@ class Invocation:
             self._halt = copy.copy(error)
             raise
         else:
-            return Step(self, tool, review, review.as_prompt(), None, entered_runs.get())
-        return Step(self, tool, review, "", with_note(refusal, review.as_prompt()), ())
+            return Step(self, tool, args, review, review.as_prompt(), None, entered_runs.get())
+        return Step(self, tool, args, review, "", with_note(refusal, review.as_prompt()), ())
 
     def raise_if_halted(self) -> None:
         """Frameworks turn what is raised around a tool into text, so it is raised again later."""
@@ -128,10 +128,13 @@ class Step:
 
     invocation: Invocation
     tool: str
+    args: object
     review: Review
     note: str
     refusal: str | None
     entered: tuple[BaseRun, ...]
+    # The framework is making the call again by itself, which is not the agent's doing.
+    is_retry: bool = False
 
     @property
     def is_held(self) -> bool:
@@ -151,21 +154,27 @@ class Step:
         # A guarded call further in was stopped, which says nothing about this one.
         if isinstance(result, GuardrailError):
             return
-        verdict: bool | None = failed
+        # That nothing was raised proves little: many tools return their errors.
+        reading = read_result(result, ok=False if failed else None)
+        ok = reading.ok
         if hook := self.invocation.hooks.get(self.tool):
             try:
-                verdict = hook(result)
+                ok = None if (verdict := hook(result)) is None else not verdict
             except Exception as error:
                 # A hook written for results need not expect exceptions.
                 if not failed:
-                    verdict = None
+                    ok = None
                     log.warning("failed_hook_raised", tool=self.tool, error=type(error).__name__)
         run = self.invocation.run
-        if verdict is not None:
-            run.after_step(self.review, ok=not verdict, output=result)
-            return
-        with run._core.metrics.contained():
-            run._steps.close_unjudged(self.review, as_text(result), None, None)
+        if self.is_retry:
+            # The first attempt has told of the failure. Only that it passed is news.
+            if ok:
+                run._steps.add(None, self.tool, self.args, None, ok, reading.text, None, None)
+        elif ok is not None:
+            run.after_step(self.review, ok=ok, output=reading.text)
+        else:
+            with run._core.metrics.contained():
+                run._steps.close_unjudged(self.review, reading.text, None, None)
 
 
 def parsed_arguments(arguments: object) -> object:

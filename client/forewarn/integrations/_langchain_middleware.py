@@ -4,7 +4,7 @@ import inspect
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -31,12 +31,15 @@ class _Followed:
     invocation: Invocation
     # The ids of the messages that need not be published, or not again.
     heard: set[object]
+    # The calls of the model's latest turn. Each has one runtime, however often it is retried.
+    made: list[tuple[weakref.ref[Any], Step]] = field(default_factory=list)
 
     def hear(self, messages: list[BaseMessage]) -> None:
         for message in messages:
             if _identity(message) not in self.heard:
                 self.heard.add(_identity(message))
                 if isinstance(message, AIMessage):
+                    self.made = []
                     self.invocation.model_said(thoughts(message))
                 for turn in user_turns([message]):
                     self.invocation.run.user(turn)
@@ -98,11 +101,14 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         return _after(step, request, result)
 
     async def _before(self, wait: Wait, request: ToolCallRequest) -> Step:
-        invocation, call = (
-            self._follow(request.runtime, request.state).invocation,
-            request.tool_call,
-        )
-        step = await invocation.before(wait, call["name"], call["args"])
+        followed, call = self._follow(request.runtime, request.state), request.tool_call
+        for runtime, step in followed.made:
+            is_same = (step.tool, step.args) == (call["name"], call["args"])
+            if runtime() is request.runtime and is_same:
+                return replace(step, is_retry=True)
+        invocation = followed.invocation
+        step = await invocation.before(wait, call["name"], dict(call["args"]))
+        followed.made.append((weakref.ref(request.runtime), step))
         if step.note and call["id"]:
             invocation.owed[call["id"]] = step.note
         return step

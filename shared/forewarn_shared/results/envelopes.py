@@ -20,7 +20,6 @@ Unfinished = Literal["waiting", "interrupted"]
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text")
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "input_audio", "audio", "document")
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
-_FLAGS = (("isError", True), ("is_error", True), ("success", False), ("ok", False))
 # Beside `content`, these make it a tool's message and not a record that happens to have content.
 _OF_A_MESSAGE = frozenset(["tool_call_id", "tool_use_id", "toolCallId", "isError", "is_error"])
 _BESIDE_OUTPUT = frozenset(["output", "kwargs", "metadata", "error", "type", *_EXIT_KEYS])
@@ -51,7 +50,7 @@ class Unwrapped(NamedTuple):
 
 def unwrap(output: object) -> Unwrapped:
     if isinstance(output, BaseException):
-        return Unwrapped(as_text(output), failed=True)
+        return Unwrapped(f"{type(output).__name__}: {unwrap(str(output)).text}", failed=True)
     failed = code = unfinished = None
     for _ in range(_MOST_LAYERS):
         structure = decoded(_fields_of(output))
@@ -110,6 +109,8 @@ def is_too_deep(value: Any) -> bool:
 def _evaluated(node: ast.expr | None) -> Any:
     """Literals as they are, and `Class(a=1)` as its fields. Nothing is run."""
     match node:
+        case ast.Call(func=ast.Name(id=name)) if name.islower():
+            raise ValueError("this is code, not a printed value")
         case ast.Call(args=[], keywords=fields):
             return {field.arg: _evaluated(field.value) for field in fields}
         case ast.Dict(keys=keys, values=values):
@@ -149,6 +150,8 @@ def _inside(value: Any) -> Any:
         return "\n".join(_spelled(stream) for stream in streams if stream)
     if "lc" in value and "kwargs" in value:
         return value["kwargs"]
+    if value.get("type") == "tool" and isinstance(value.get("data"), Mapping):
+        return value["data"]
     if "content" in value:
         content = value["content"]
         has_blocks = isinstance(content, list) and any(map(_is_block, _all_fields(content)))
@@ -196,9 +199,12 @@ def _exit_code(fields: Mapping[str, Any]) -> int | None:
 
 
 def _flag(fields: Mapping[str, Any]) -> bool | None:
-    for key, bad in _FLAGS:
+    # These are false by default, so then they say only that nothing was raised.
+    if fields.get("isError") is True or fields.get("is_error") is True:
+        return True
+    for key in ("success", "ok"):
         if isinstance(fields.get(key), bool):
-            return fields[key] is bad
+            return not fields[key]
     status = fields.get("status_code") or fields.get("statusCode") or fields.get("status")
     error = fields.get("error")
     # A number under "error" is as likely a measurement.

@@ -58,9 +58,9 @@ def read_result(output: object, *, ok: bool | None = None, call: Call | None = N
 def _judged(found: Unwrapped, ok: bool | None, call: Call | None) -> tuple[Kind, bool | None]:
     text = found.text
     if found.unfinished == "waiting" or wording.still_running(text):
-        return "waiting", ok
+        return "waiting", None
     if found.unfinished == "interrupted" or (not ok and wording.never_finished(text)):
-        return "unknown", ok or None
+        return "unknown", None
     if ok is None:
         ok = _claims_success(found)
     if ok:

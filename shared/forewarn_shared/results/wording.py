@@ -25,7 +25,7 @@ _NEVER_FINISHED = re.compile(
     r"(?:not approved|denied|rejected|cancell?ed)"
     r"|Claude requested permissions to |Permission to use (?s:.{1,2000}) has been denied"
     r"|Permission for this \w+ (?:\w+ )?(?:was|has been) denied|Tool permission request failed"
-    r"|Sibling tool call errored|Cancelled: parallel tool call"
+    r"|[(\[]{0,2}Interrupt\(value=|Sibling tool call errored|Cancelled: parallel tool call"
     r"|(?:\w+\.)*(?:GraphInterrupt|NodeInterrupt|ParentCommand|CancelledError|KeyboardInterrupt"
     r"|ApprovalRequired|CallDeferred|LoopInterrupted|Guardrail(?:Triggered|Unchecked|Ack\w+))\b"
     r"|[^\n]{0,200}Forewarn (?:blocked this|held this|stopped this|could not review|wants this))"

@@ -7,7 +7,7 @@ model's sight of its result often come apart.
 import json
 from collections.abc import Mapping, Sequence
 
-from forewarn._traces.content import arguments
+from forewarn._traces.fields import arguments
 from forewarn._traces.spans import Request, Span
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME

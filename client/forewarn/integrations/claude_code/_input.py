@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from forewarn._unfinished import NEVER_FINISHED
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import new_id
 from forewarn_shared.privacy.outgoing import checked_name
@@ -47,35 +46,35 @@ class HookInput:
     def tool(self) -> str:
         return checked_name("tool_name", self.fields.get("tool_name"))
 
-    def result(self) -> tuple[bool, object] | None:
-        """Whether the call worked, and its output. None if it did not run to its end."""
-        if self.event == "PostToolUseFailure":
-            error = str(self.fields.get("error") or "")
-            stopped = self.fields.get("is_interrupt") or NEVER_FINISHED.match(error)
-            return None if stopped else (False, error)
-        response = self.fields.get("tool_response")
-        if not isinstance(response, dict):
-            return True, _text_of(response)
-        # A command that went to the background has only started.
-        if response.get("interrupted") or response.get("backgroundTaskId"):
+    def result(self) -> tuple[bool, str] | None:
+        """Whether the call worked, and its output. None if that is not known."""
+        # Here, so that the hook does not load the rules for the events that have no result.
+        from forewarn_shared.calls import read_call
+        from forewarn_shared.results import read_result
+        from forewarn_shared.results.telling import shows_error
+
+        args, response = self.fields.get("tool_input"), self.fields.get("tool_response")
+        call = read_call(self.tool, args if isinstance(args, dict) else {})
+        if self.fields.get("is_interrupt"):
             return None
-        return response.get("isError") is not True, _output_of(response)
+        if self.event == "PostToolUseFailure":
+            result = read_result(self.fields.get("error"), ok=False, call=call)
+        elif isinstance(response, dict):
+            result = read_result(_shown(response), ok=response.get("isError") is not True)
+        elif call.script is not None:
+            # Codex, whose events have a `turn_id`, sends failed commands here too, with no status.
+            result = read_result(response, call=call)
+            if result.kind == "success" and ("turn_id" in self.fields or shows_error(result.text)):
+                return None
+        else:
+            result = read_result(response, ok=True)
+        return None if result.ok is None else (result.ok, result.text)
 
 
-def _output_of(response: dict[str, Any]) -> object:
+def _shown(response: dict[str, Any]) -> object:
     """What the model reads, without the bookkeeping around it."""
-    if "stdout" in response:
-        return "\n".join(str(part) for name in ("stdout", "stderr") if (part := response.get(name)))
     if isinstance(file := response.get("file"), dict):
         # An image or a PDF comes as base64, and has no `content`.
         return file.get("content", "")
-    if isinstance(response.get("content"), list):
-        return _text_of(response["content"])
     # An edit comes back with the whole of the file as it was.
     return {name: value for name, value in response.items() if name != "originalFile"}
-
-
-def _text_of(blocks: object) -> object:
-    if isinstance(blocks, list) and all(isinstance(one, dict) and "type" in one for one in blocks):
-        return "\n".join(str(one.get("text", f"[{one['type']}]")) for one in blocks)
-    return blocks

@@ -1,0 +1,44 @@
+"""What a result teaches the fleet, whichever way it comes in."""
+
+from pathlib import Path
+
+from ways import only
+
+TESTS = {"command": "python -m pytest"}
+PIPED = {"command": "python -m pytest 2>&1 | tail -20"}
+MISSING = "/usr/bin/python: No module named pytest"
+
+
+async def teach(way, args, *, ok, output, runs=3):
+    for _ in range(runs):
+        run = await way.start("Run the tests")
+        await run.step("Bash", args, ok=ok, output=output)
+    await way.settle()
+
+
+async def review(way, args):
+    return await (await way.start("Run the tests")).review("Bash", args)
+
+
+@only("guard", "hook", "http", "mcp")
+async def test_a_hidden_exit_status_retires_no_warning(way):
+    await teach(way, TESTS, ok=False, output=MISSING)
+    await teach(way, PIPED, ok=True, output=MISSING, runs=6)
+    assert (await review(way, TESTS)).warnings
+    assert (await review(way, PIPED)).warnings
+
+
+@only("guard")
+async def test_a_note_shows_the_telling_line_and_not_the_rows_around_it(way):
+    output = (Path(__file__).parent / "outputs" / "pytest_collect.txt").read_text()
+    await teach(way, TESTS, ok=False, output=output)
+    prompt = (await review(way, TESTS)).prompt
+    assert "KeyError" in prompt
+    assert "====" not in prompt
+    assert "!!!!" not in prompt
+
+
+@only("guard")
+async def test_a_refusal_that_is_reported_as_a_failure_teaches_nothing(way):
+    await teach(way, TESTS, ok=False, output="This command requires approval")
+    assert not (await review(way, TESTS)).warnings
