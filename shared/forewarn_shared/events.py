@@ -24,10 +24,28 @@ def new_id() -> str:
 
 
 def encode_event(kind: str, *, at: float, source: str, **fields: Any) -> bytes:
-    """Fields that are `None` are left out."""
+    """Fields that are `None` are left out, and so is what a step read from a file or wrote."""
     event = {"v": EVENT_VERSION, "id": new_id(), "kind": kind, "at": at, "source": source}
     event |= {name: value for name, value in fields.items() if value is not None}
+    # Here, so that no way in can forget it. What is recorded on purpose is kept as written.
+    if "tool" in event and (kind == "step" or event.get("masked")):
+        _leave_out_contents(event)
     data = _encode(event).encode()
     if len(data) > MAX_EVENT_BYTES:
         raise InvalidInput(f"an event may take {MAX_EVENT_BYTES:,} bytes, not {len(data):,}")
     return data
+
+
+def _leave_out_contents(event: dict[str, Any]) -> None:
+    # Slow to import, and most events have no need of it.
+    from forewarn_shared.calls.contents import as_stored
+
+    event["args"], output = as_stored(
+        event["tool"],
+        event.get("args", {}),
+        event.get("output", ""),
+        ok=event["ok"],
+        watched="watched" in event,
+    )
+    if output:
+        event["output"] = output
