@@ -18,6 +18,8 @@ INCIDENT_LAPSES = 1800.0
 # The source and the outcome of a lesson that comes from marking a step as harmful.
 OPERATOR = "operator"
 HARMFUL = "it worked, but an operator marked it as harmful"
+# For an error's signature, in a false alarm on a call whose errors 0.1.0 could not tell apart.
+ANY_ERROR = 0
 
 
 def incident_key(scope: int) -> int:
@@ -53,6 +55,8 @@ class Lesson:
     # Runs in which the fix worked, up to `MOST_FIX_RUNS`; 0 if an operator wrote it.
     fix_runs: int = 0
     fix_kind: FixKind | None = None
+    # An operator marked a step that worked; `feedback` is the reason.
+    harmful: bool = False
 
     @property
     def firm(self) -> bool:

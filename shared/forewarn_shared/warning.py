@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from forewarn_shared.actions import Action
-from forewarn_shared.memory import HARMFUL, INCIDENT_LAPSES, Lesson, Memory, incident_key
+from forewarn_shared.memory import INCIDENT_LAPSES, Lesson, Memory, incident_key
 from forewarn_shared.replica import Replica
 from forewarn_shared.review import Findings, StepWarning, moment
 from forewarn_shared.templates import Filler
@@ -33,7 +33,7 @@ def warning_from(memory: Memory, lesson: Lesson, fill: Filler, confidence: float
         severity=lesson.severity,
         pinned=lesson.pinned,
         recorded=lesson.recorded,
-        harmful=lesson.outcome == HARMFUL,
+        harmful=lesson.harmful,
         sources=tuple(lesson.sources),
         fix=lesson.fix and fill(lesson.fix),
         fix_runs=lesson.fix_runs,

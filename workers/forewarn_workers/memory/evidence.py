@@ -66,6 +66,8 @@ class Sightings:
     origins: list[int]
     # The wording is a template from a subject's run, so its rare words are hidden.
     of_subject: bool
+    # An operator marked a step that worked.
+    harmful: bool
 
 
 S = TypeVar("S", bound=Sightings)

@@ -20,6 +20,7 @@ from forewarn_workers.memory.mining import review_fixes
 from forewarn_workers.memory.screening import screen
 from forewarn_workers.memory.sighting import read_all
 from forewarn_workers.memory.tally import Tally, period_of, run_key
+from forewarn_workers.memory.upgrade import FIRST_FEATURES, upgrade_store
 from forewarn_workers.store import (
     counts,
     credits,
@@ -74,6 +75,9 @@ async def recount(
     lease: Lease, sources: list[str] | None = None, periods: list[int] | None = None
 ) -> int:
     """Counts these again from their events, without serving the result."""
+    if lease.namespace.features_version <= FIRST_FEATURES:
+        await upgrade_store(lease.tx, lease.namespace)
+        lease.namespace.features_version, sources, periods = FEATURES_VERSION, None, None
     part = events.Part(lease.namespace.evidence_from, sources, periods)
     await counts.clear(lease.tx, lease.name, part)
     await events.queue_again(lease.tx, lease.name, part)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.confidence import DAY
 from forewarn_shared.events import new_id
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.templates import fill_template
+from forewarn_workers.memory.fold import rebuild
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.memory.serving import as_shown, is_prunable
 from forewarn_workers.memory.tally import period_of
@@ -60,6 +62,9 @@ async def expire_events(services: Services, name: str, *, now: float) -> None:
     """Whole periods go, a day after ingest stopped accepting them; their counts stay."""
     first_kept = period_of(now) - services.settings.retention_days - 1
     async with leased(services, name) as lease:
+        # Until it is rebuilt, its events are what ties its rulings to their calls.
+        if lease.namespace.features_version < FEATURES_VERSION:
+            await rebuild(lease)
         await erasing.keep_ties(lease.tx, name, first_kept * DAY)
     deleted = _EVENTS_AT_ONCE
     while deleted == _EVENTS_AT_ONCE:

@@ -24,6 +24,7 @@ async def find_lesson(tx: Transaction, namespace: Namespace, lesson_id: str) -> 
         wanted = from_hex(lesson_id) if len(lesson_id) == 16 else None
     except ValueError:
         wanted = None
+    wanted = None if wanted is None else await lessons.current_id(tx, namespace.name, wanted)
     signature = None if wanted is None else await lessons.signature_of(tx, namespace.name, wanted)
     for lesson in [] if signature is None else await lessons.evidence(tx, namespace, [signature]):
         if wanted in lesson.members:

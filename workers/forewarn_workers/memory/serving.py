@@ -143,5 +143,6 @@ def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Containe
         fix=fix.text if fix else None,
         fix_runs=fix.runs if fix else 0,
         fix_kind=fix.kind if fix else None,
+        harmful=lesson.harmful,
         sources=list(lesson.sources)[:MOST_SOURCES],
     )

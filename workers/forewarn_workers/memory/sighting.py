@@ -22,7 +22,7 @@ from forewarn_shared.templates import (
 )
 from forewarn_shared.tripwires.injection import injection_in
 
-# Recorded text is stored whole with its event; this much of it is served.
+# A recorded action is stored whole with its event; this much of it is served.
 _LONGEST_SERVED = 2_000
 _LONGEST_REMEMBERED = 20_000
 _LONGEST_COMMON = 1_000
@@ -128,9 +128,7 @@ def chain_of(
         if event.masked:
             tool = event.tool
             written = call_template(tool, event.args) if tool else prose_template(written)
-        trigger, feedback, outcome = (
-            cut(text, _LONGEST_SERVED) for text in (written, event.feedback, event.outcome)
-        )
+        trigger, feedback, outcome = cut(written, _LONGEST_SERVED), event.feedback, event.outcome
         error = digest("recorded", str(event.ok), _gist(event.feedback), _gist(event.outcome))
         search_text = trigger
     elif (result := result or _result_of(event)).kind not in ("failure", "answer"):

@@ -173,6 +173,7 @@ class Tally:
             tripwire=tripwire,
             origins=_origins(event.run, event.subject),
             of_subject=is_template and event.subject is not None,
+            harmful=isinstance(event, Recorded) and event.step is not None,
         )
         old = self.lessons.get((chain.id, *by))
         if old is not None:

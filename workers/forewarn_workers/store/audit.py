@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Column, Double, Identity, Index, Text
 
 from forewarn_shared.events import new_id
 from forewarn_shared.hashing import digest
+from forewarn_workers.store import lessons
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import table
 
@@ -94,6 +95,7 @@ async def search(
 ) -> list[AuditRow]:
     """The latest rows that pass every filter, oldest first. `source` also matches the actor."""
     key_id = None if key is None else digest(key)
+    lesson = None if lesson is None else await lessons.current_id(tx, namespace, lesson)
     filters = {"key_id": key_id, "lesson": lesson, "source": source, "run": run}
     given = {name: value for name, value in filters.items() if value is not None}
     tests = "".join(

@@ -63,6 +63,7 @@ _LESSONS = _merge(
     tripwire=_EARLIEST,
     origins=_EARLIEST,
     of_subject=_EARLIEST,
+    harmful=_EARLIEST,
 )
 _WARNINGS = _merge(
     "lesson",

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal
 
+from forewarn_shared.hashing import to_hex
+from forewarn_shared.memory import ANY_ERROR, lesson_id
 from forewarn_workers.memory.evidence import (
     ActionEvidence,
     LessonEvidence,
@@ -42,7 +44,8 @@ async def unmerged(
     tx: Transaction, namespace: Namespace, signatures: Collection[int]
 ) -> list[LessonEvidence]:
     rows = await tx.rows(
-        f"""SELECT totals.*, coalesce(root, id) AS root, {", ".join(_RULING)},
+        f"""SELECT totals.*, coalesce(root, id) AS root, r.lesson IS NOT NULL AS ruled,
+                   {", ".join(_RULING)},
                    (SELECT count(DISTINCT event) FROM outcomes
                     WHERE {SOURCES} AND signature = totals.signature AND lesson = id
                     AND outage IS NOT NULL AND at - outage <= {LONGEST}) AS in_outages
@@ -51,6 +54,7 @@ async def unmerged(
                          min(earliest) AS earliest, array_agg(source) AS sources,
                          array_agg(earliest) AS marks,
                          (array_agg({_OF_SUBJECT} ORDER BY earliest))[1] AS of_subject,
+                         bool_or(harmful) IS TRUE AS harmful,
                          {_WORDING}
                   FROM lesson_counts WHERE {SOURCES} AND signature = ANY(:signatures)
                   GROUP BY lesson, signature, ok, recorded) totals
@@ -60,9 +64,16 @@ async def unmerged(
         **namespace.scope,
     )
     mined = await fixes.evidence(tx, namespace, {row.signature for row in rows}) if rows else {}
+    marks = {
+        row.signature: {name: row._mapping[name] for name in _RULING if "removed" in name}
+        for row in rows
+        if row.removed_as and to_hex(row.id) == lesson_id(namespace.name, row.signature, ANY_ERROR)
+    }
     found = []
     for row in rows:
         values = dict(row._mapping)
+        if not values.pop("ruled") and not row.recorded:
+            values |= marks.get(row.signature, {})
         ruling = Ruling(*(values.pop(name) for name in _RULING))
         by, at = ruling.removed_by, ruling.removed_at
         if (
@@ -135,6 +146,13 @@ async def suspect_actions(tx: Transaction, namespace: Namespace) -> list[int]:
             UNION SELECT signature FROM fixes WHERE {SOURCES} AND hazard IS NOT NULL""",
         **namespace.scope,
     )
+
+
+async def current_id(tx: Transaction, namespace: str, lesson: int) -> int:
+    """An id that an upgrade has replaced has no counts, and a link to the id that it has become."""
+    if await signature_of(tx, namespace, lesson) is not None:
+        return lesson
+    return await links.root_of(tx, namespace, lesson) or lesson
 
 
 async def signature_of(tx: Transaction, namespace: str, lesson: int) -> int | None:

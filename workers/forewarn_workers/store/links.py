@@ -27,6 +27,15 @@ async def queue(tx: Transaction, namespace: str, lessons: Mapping[int, int]) -> 
         )
 
 
+async def root_of(tx: Transaction, namespace: str, lesson: int) -> int | None:
+    root: int | None = await tx.value(
+        "SELECT root FROM links WHERE namespace = :namespace AND lesson = :lesson",
+        namespace=namespace,
+        lesson=lesson,
+    )
+    return root
+
+
 async def namespaces_waiting(tx: Transaction) -> list[str]:
     return await tx.column("SELECT DISTINCT namespace FROM links WHERE NOT compared")
 

@@ -115,6 +115,7 @@ table(
         "origins": ARRAY(BigInteger),
     },
     Column("of_subject", Boolean),
+    Column("harmful", Boolean),
     Index("lesson_counts_by_action", "namespace", "signature"),
     Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
 )

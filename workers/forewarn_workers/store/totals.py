@@ -28,7 +28,8 @@ async def totals(tx: Transaction, namespace: str) -> dict[str, int]:
                    count(*) FILTER (WHERE ok AND NOT removed) AS success_lessons,
                    count(*) FILTER (WHERE removed) AS removed_lessons FROM lessons) c,
            (SELECT count(*) AS merged_phrasings FROM links
-            WHERE namespace = :namespace AND root <> lesson) merged,
+            WHERE namespace = :namespace AND root <> lesson AND lesson IN (
+                SELECT lesson FROM lesson_counts WHERE namespace = :namespace)) merged,
            (SELECT coalesce(sum(given), 0) AS warnings_given,
                    greatest(0, sum(given - came_true - proved_false)) AS warnings_heeded,
                    coalesce(sum(came_true), 0) AS warnings_came_true,

@@ -1,5 +1,6 @@
 """What an export does with each table, and whole tables as plain rows, out and in again."""
 
+import functools
 import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any, NamedTuple
@@ -76,7 +77,8 @@ def exported_tables() -> list[str]:
     return [name for name in EXPORTED if name in tables()]
 
 
-def _key(table: str) -> list[str]:
+@functools.cache
+def key_of(table: str) -> list[str]:
     return [one.name for one in metadata.tables[table].primary_key if one.name != "namespace"]
 
 
@@ -84,7 +86,7 @@ async def stream(tx: Transaction, namespace: str, table: str) -> AsyncIterator[R
     """Through a cursor, in the order in which they are to be added again."""
     names, columns = tables()[table], metadata.tables[table].columns
     numbered = [one.name for one in columns if one.identity]
-    order = ["at", "id"] if table == "events" else numbered or _key(table)
+    order = ["at", "id"] if table == "events" else numbered or key_of(table)
     query = (
         metadata.tables[table]
         .select()
@@ -116,13 +118,43 @@ async def add(tx: Transaction, namespace: str, table: str, rows: Sequence[Row]) 
     added = await tx.run(
         f"""INSERT INTO {table} AS old (namespace, {_listed(columns)})
             SELECT :namespace, {_listed(columns)} FROM {_given(table)}
-            ON CONFLICT (namespace, {_listed(_key(table))}) DO {action}""",
+            ON CONFLICT (namespace, {_listed(key_of(table))}) DO {action}""",
         namespace=namespace,
         rows=json.dumps(rows),
     )
     if table == "events":
         await arrivals.note_stored(tx, namespace, [row["id"] for row in rows])
     return added
+
+
+async def pages(tx: Transaction, namespace: str, table: str) -> AsyncIterator[list[Row]]:
+    page = []
+    async for row in stream(tx, namespace, table):
+        page.append(row)
+        if len(page) == _ROWS_AT_ONCE:
+            yield page
+            page = []
+    yield page
+
+
+async def replace(
+    tx: Transaction, namespace: str, table: str, old: list[Row], new: list[Row]
+) -> None:
+    """A row that keeps its key also keeps its number, and so its place in order."""
+    key = key_of(table)
+    kept = {tuple(row[name] for name in key) for row in new}
+    gone = [row for row in old if tuple(row[name] for name in key) not in kept]
+    keys, columns = _listed(key), tables()[table]
+    given = f"FROM {_given(table)}"
+    delete = f"""DELETE FROM {table}
+                 WHERE namespace = :namespace AND ({keys}) IN (SELECT {keys} {given})"""
+    listed, excluded = _listed(columns), _listed(columns, "excluded.")
+    put = f"""INSERT INTO {table} (namespace, {listed}) SELECT :namespace, {listed} {given}
+              ON CONFLICT (namespace, {keys}) DO UPDATE SET ({listed}) = ({excluded})"""
+    for sql, rows in (delete, gone), (put, new):
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            page = json.dumps(rows[start : start + _ROWS_AT_ONCE])
+            await tx.run(sql, namespace=namespace, rows=page)
 
 
 async def overlap(
@@ -134,7 +166,7 @@ async def overlap(
     [(taken, different)] = await tx.rows(
         f"""SELECT count(*), count(*) FILTER (
                 WHERE ({_listed(said, "old.")}) IS DISTINCT FROM ({_listed(said, "new.")}))
-            FROM {_given(table)} new JOIN {table} old USING ({_listed(_key(table))})
+            FROM {_given(table)} new JOIN {table} old USING ({_listed(key_of(table))})
             WHERE old.namespace = :namespace""",
         namespace=namespace,
         rows=json.dumps(rows),

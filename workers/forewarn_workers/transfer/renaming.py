@@ -1,17 +1,16 @@
 """Lesson ids hash the namespace, so an export that changes namespace needs new ones throughout."""
 
-import json
 from array import array
 
 from forewarn_shared.event_schema import Event, Recorded, Step
-from forewarn_shared.hashing import from_hex, to_hex
-from forewarn_shared.memory import lesson_id
+from forewarn_shared.hashing import from_hex
+from forewarn_shared.memory import ANY_ERROR, lesson_id
 from forewarn_shared.templates import error_signature
 from forewarn_workers.memory.sighting import action_of, chain_of
+from forewarn_workers.memory.upgrade import renamed_body
 from forewarn_workers.store.transfer import Row
 
 _ID_COLUMNS = ("lesson", "root")
-_ID_FIELDS = {"warned": ("lessons", "shown"), "step": ("lessons", "fixed")}
 
 
 class Renaming:
@@ -21,7 +20,6 @@ class Renaming:
         self._old, self._new = old, new
         self._ids: dict[int, int] = {}
         self._counted: set[int] = set()
-        self._revoked: set[str] = set()
 
     @property
     def unknown(self) -> int:
@@ -31,13 +29,11 @@ class Renaming:
     def see_event(self, event: Event) -> None:
         if self._old == self._new or not isinstance(event, Step | Recorded):
             return
-        # The counts name every other lesson, but cut long wordings and lack what is revoked.
-        if isinstance(event, Recorded) or event.source in self._revoked:
+        # The counts lack what is revoked, and after an upgrade some of what is ruled on.
+        if isinstance(event, Recorded) or not event.ok:
             self._learn_from(event, action_of(event).signature)
 
     def see_row(self, table: str, row: Row) -> None:
-        if table == "revocations":
-            self._revoked.add(row["source"])
         if self._old == self._new or table != "lesson_counts" or row["lesson"] in self._ids:
             return
         self._counted.add(row["lesson"])
@@ -48,6 +44,7 @@ class Renaming:
             )
         else:
             self._learn(row["signature"], error_signature(row["feedback"]))
+            self._learn(row["signature"], ANY_ERROR)
 
     def _learn_from(self, event: Step | Recorded, signature: int) -> None:
         if chain := chain_of(self._old, event, signature):
@@ -65,9 +62,6 @@ class Renaming:
             hashes = array("q", bytes.fromhex(row["counted"][2:]))
             packed = array("q", (ids.get(one, one) for one in hashes))
             changes["counted"] = "\\x" + packed.tobytes().hex()
-        elif table == "events" and row["kind"] in _ID_FIELDS:
-            body = json.loads(row["body"])
-            for name in body.keys() & _ID_FIELDS[row["kind"]]:
-                body[name] = [to_hex(ids.get(one, one)) for one in map(from_hex, body[name])]
-                changes["body"] = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        elif table == "events":
+            changes["body"] = renamed_body(row["kind"], row["body"], ids)
         return row | changes

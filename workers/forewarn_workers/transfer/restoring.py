@@ -21,7 +21,6 @@ from forewarn_workers.store.events import ERASED
 from forewarn_workers.store.ledger import Record
 from forewarn_workers.store.namespaces import Revocation
 from forewarn_workers.store.transfer import EXPORTED, Row
-from forewarn_workers.transfer.archive import rows_of
 from forewarn_workers.transfer.facts import add_facts
 from forewarn_workers.transfer.report import Report
 from forewarn_workers.transfer.survey import UNDOINGS, Survey
@@ -34,6 +33,8 @@ _FACT = TypeAdapter(StoredFact)
 
 
 async def restore(lease: Lease, survey: Survey, report: Report) -> None:
+    if lease.namespace.features_version < FEATURES_VERSION:
+        await fold.rebuild(lease)
     await fold.fold_queued(lease)
     logged = await transfer.audited(lease.tx, lease.name, (*UNDOINGS, IMPORTED))
     origins = {json.loads(row.details).get("namespace") for row in logged if row.action == IMPORTED}
@@ -107,7 +108,7 @@ class _Restoring:
 
     def _batches(self) -> Iterator[tuple[str, list[Row]]]:
         rewrite = self._survey.renaming.rewrite
-        for table, group in itertools.groupby(rows_of(self._survey.path), lambda pair: pair[0]):
+        for table, group in itertools.groupby(self._survey.rows(), lambda pair: pair[0]):
             while page := list(itertools.islice(group, _ROWS_AT_ONCE)):
                 yield table, [rewrite(table, row) for _, row in page]
 

@@ -13,6 +13,7 @@ def upgrade() -> None:
     _count_evidence_in_runs()
     _keep_ties_between_runs()
     _keep_second_writes()
+    _tell_harm_marks_apart()
 
 
 def _give_fixes_their_kind() -> None:
@@ -51,13 +52,6 @@ def _count_evidence_in_runs() -> None:
     op.add_column("action_counts", sa.Column("worked_runs", sa.Integer()))
     op.add_column("action_counts", sa.Column("worked_in", sa.ARRAY(sa.Text())))
     op.add_column("credits", sa.Column("accuser", sa.Text()))
-    # An agent's false alarm now yields to failures, but only to those that are yet to come.
-    op.execute(
-        """UPDATE lesson_rulings r SET removed_at = greatest(removed_at, (
-               SELECT max(last_seen) FROM lesson_counts c
-               WHERE c.namespace = r.namespace AND c.lesson = r.lesson))
-           WHERE removed_as = 'false_alarm' AND split_part(removed_by, ':', 1) <> 'operator'"""
-    )
 
 
 def _keep_ties_between_runs() -> None:
@@ -88,3 +82,8 @@ def _keep_second_writes() -> None:
            WHERE a.actor <> f.source AND f.rank IS NOT NULL
            ON CONFLICT DO NOTHING"""
     )
+
+
+def _tell_harm_marks_apart() -> None:
+    """Old rows are filled in, and old ids carried over, by the namespace's first rebuild."""
+    op.add_column("lesson_counts", sa.Column("harmful", sa.Boolean()))
