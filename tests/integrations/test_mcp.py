@@ -7,8 +7,10 @@ import sys
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from forewarn import Guard
 from forewarn.integrations.mcp._server import build_server
@@ -119,15 +121,23 @@ def status_of(url, **headers):
         return connection.getresponse().status
 
 
-async def test_http_serves_the_official_client_on_loopback_and_no_foreign_page(variables, guard):
-    command = [*SERVER, "--http", "--port=0", "--source=desk", "--allow-host=memory.test"]
+async def test_http_serves_the_official_client_on_loopback_and_no_foreign_page(
+    variables, guard, operator
+):
+    token = operator("keys", "create", "--source=desk", "--role=operator")["token"]
+    key = {"Authorization": f"Bearer {token}"}
+    command = [*SERVER, "--http", "--port=0", "--allow-host=memory.test"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/mcp", server.stderr.readline())[0]
-            assert status_of(url, Host="memory.test") == 200
-            assert status_of(url, Host="elsewhere.test") == 421
-            assert status_of(url, Origin="https://elsewhere.test") == 403
-            async with Client(url) as client:
+            assert status_of(url) == 401
+            assert status_of(url, **key, Host="memory.test") == 200
+            assert status_of(url, **key, Host="elsewhere.test") == 421
+            assert status_of(url, **key, Origin="https://elsewhere.test") == 403
+            async with (
+                httpx2.AsyncClient(headers=key, timeout=60, trust_env=False) as http,
+                Client(streamable_http_client(url, http_client=http)) as client,
+            ):
                 await use_every_tool(client)
         finally:
             server.terminate()

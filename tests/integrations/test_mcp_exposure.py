@@ -1,4 +1,4 @@
-"""MCP over HTTP has no authentication, so reaching beyond this machine takes a deliberate step."""
+"""MCP over HTTP has no TLS, so reaching beyond this machine takes a deliberate step."""
 
 import socket
 

@@ -2,11 +2,14 @@
 
 import argparse
 import asyncio
+import functools
 import importlib.util
 import json
 import os
+import shlex
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +18,11 @@ from forewarn_shared.errors import ForewarnError
 from forewarn_shared.settings import load_settings
 
 _SOURCE = "agent"
+# Not FOREWARN_*, which would be taken for a setting.
+_KEY = "MCP_FOREWARN_KEY"
 _SETTINGS = {
-    "namespace": "the memory to use",
-    "source": f"the name on all that is written (default: {_SOURCE})",
+    "namespace": "the memory to use; with --http, the only one whose keys are taken",
+    "source": f"the name on all that is written (default: {_SOURCE}); with --http, the key decides",
     "policy": "shadow, warn, block, acknowledge or record_only",
     "on_loop": "warn, or raise to refuse the steps of a run that loops",
 }
@@ -30,14 +35,30 @@ def main() -> int:
         if importlib.util.find_spec("mcp") is None:
             raise ForewarnError("the MCP SDK is not installed: pip install 'forewarn[mcp]'")
         settings = load_settings(arguments.config, **given)
+        source = settings.source or _SOURCE
+        guard_with = functools.partial(
+            Guard, config=arguments.config, **{"source": source, **given}
+        )
+        words = [
+            "forewarn",
+            "keys",
+            "create",
+            "--namespace",
+            settings.namespace,
+            "--source",
+            source,
+        ]
+        advice = shlex.join(words)
         if arguments.print_config:
             print(json.dumps({"mcpServers": {"forewarn": _entry(arguments, given)}}, indent=2))
-            return 0
-        guard = Guard(config=arguments.config, **{"source": settings.source or _SOURCE, **given})
-        if arguments.http:
-            # uvicorn raises the signal again once it has stopped; the guard must still flush.
+            if arguments.http:
+                print(f"The client needs a key: export {_KEY}=$({advice})", file=sys.stderr)
+        elif arguments.http:
+            # uvicorn raises the signal again once it has stopped; the guards must still flush.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        asyncio.run(_serve(guard, arguments))
+            asyncio.run(_serve_http(guard_with, arguments, advice))
+        else:
+            asyncio.run(_serve_stdio(guard_with(), arguments))
     except ForewarnError as error:
         print(f"forewarn-mcp: {error}", file=sys.stderr)
         return 2
@@ -59,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, meaning in _SETTINGS.items():
         add(_flag(name), help=meaning)
     add("--expose-release", action="store_true", help="let the agent review quarantined facts")
-    add("--http", action="store_true", help="serve streamable HTTP")
+    add("--http", action="store_true", help="serve streamable HTTP, to holders of a key")
     add("--host", default="127.0.0.1", help="where --http listens (default: %(default)s)")
     add("--port", type=int, default=8765, help="0 takes a free one (default: %(default)s)")
     add(
@@ -76,22 +97,28 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-async def _serve(guard: Guard, arguments: argparse.Namespace) -> None:
+async def _serve_stdio(guard: Guard, arguments: argparse.Namespace) -> None:
     # Imported here, as the SDK is an extra.
-    from forewarn.integrations.mcp._http import listen, serve_http
     from forewarn.integrations.mcp._server import build_server
 
-    server = build_server(
-        guard,
-        one_client=not arguments.http,
-        release=arguments.expose_release,
-    )
+    server = build_server(guard, one_client=True, release=arguments.expose_release)
     async with guard:
-        if arguments.http:
-            with listen(arguments.host, arguments.port, arguments.allow_host) as listener:
-                await serve_http(server, listener, arguments.host, arguments.allow_host)
-        else:
-            await server.run_stdio_async()
+        await server.run_stdio_async()
+
+
+async def _serve_http(
+    guard_with: Callable[..., Guard], arguments: argparse.Namespace, advice: str
+) -> None:
+    from forewarn.integrations.mcp._http import KeyedServer, listen, url_of
+
+    host, names = arguments.host, arguments.allow_host
+    server = KeyedServer(
+        guard_with, [host, *names], release=arguments.expose_release, advice=advice
+    )
+    with listen(host, arguments.port, names) as listener:
+        url = url_of(host, listener.getsockname()[1])
+        print(f"forewarn-mcp: serving {url} to keys from: {advice}", file=sys.stderr)
+        await server.serve(listener)
 
 
 def _entry(arguments: argparse.Namespace, given: dict[str, str]) -> dict[str, Any]:
@@ -99,7 +126,8 @@ def _entry(arguments: argparse.Namespace, given: dict[str, str]) -> dict[str, An
         from forewarn.integrations.mcp._http import url_of
 
         host = next(iter(arguments.allow_host), arguments.host)
-        return {"type": "http", "url": url_of(host, arguments.port)}
+        headers = {"Authorization": f"Bearer ${{{_KEY}}}"}
+        return {"type": "http", "url": url_of(host, arguments.port), "headers": headers}
     words = ["-P", "-m", "forewarn.integrations.mcp"]
     if config := arguments.config or os.environ.get("FOREWARN_CONFIG"):
         words += ["--config", os.fspath(Path(config).absolute())]

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from forewarn._fact_calls import WriteOptions
 from forewarn._facts import Facts
 from forewarn_shared.facts.fact import Fact
 
@@ -9,7 +10,8 @@ from forewarn_shared.facts.fact import Fact
 class FactTools:
     """The docstrings of these methods are what the model reads."""
 
-    def __init__(self, facts: Facts, *, reviews_quarantine: bool) -> None:
+    def __init__(self, facts: Facts, *, reviews_quarantine: bool, trusted: bool) -> None:
+        self._trusted = trusted
         self._facts, self._reviews_quarantine = facts, reviews_quarantine
 
     async def memory_write(
@@ -26,14 +28,13 @@ class FactTools:
         suspicious; with arbitration "trust", a far more trusted source wins at once. "conflict"
         was not saved, as the key has changed since `reservation` was made.
         """
-        fact = await self._facts.write(
-            key,
-            text,
-            ttl=ttl_seconds,
-            arbitration="trust" if arbitration == "trust" else None,
-            reservation=reservation,
-        )
-        return _with_rival(fact)
+        options = WriteOptions(ttl=ttl_seconds, reservation=reservation)
+        if not self._trusted:
+            # As in /v1, only a person lets an agent's key replace another source's value.
+            options["on_conflict"] = "own" if reservation else "manual"
+        elif arbitration == "trust":
+            options["arbitration"] = "trust"
+        return _with_rival(await self._facts.write(key, text, **options))
 
     async def memory_reserve(self, key: str, ttl_seconds: float = 300) -> dict[str, Any]:
         """Get a key's value, and a token that lets memory_write replace it if it is unchanged."""
