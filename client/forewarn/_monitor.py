@@ -14,6 +14,7 @@ from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.watch import Watch
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
+from forewarn_shared.results import read_result
 from forewarn_shared.review import Decision
 from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_shared.run.state import Origin, checked_detectors, observed
@@ -165,7 +166,8 @@ def _observe(
     step = observed(call, Origin(at, agent, caller), mark_of(call.withheld, MARK_KEY))
     entry = watch.begin(step)
     step.ok, step.tokens, step.cost = None if ok is None else bool(ok), tokens, cost
-    step.output = _OUTGOING.text(output, withheld=call.withheld)
+    text = output if isinstance(output, str) else read_result(output).text
+    step.output = _OUTGOING.text(text, withheld=call.withheld)
     watch.end(step, entry)
 
 

@@ -106,3 +106,8 @@ def test_the_labelled_cases_are_judged_as_labelled():
     labels = [json.loads(line)["labels"]["expect"] for line in path.read_text().splitlines()]
     expected = [{"healthy": "clean", "stuck": "looping"}[label] for label in labels]
     assert [report.status for report in analyze_file(path)] == expected
+
+
+def test_calls_with_an_empty_name_are_told_apart_by_their_arguments():
+    monitor = Monitor()
+    assert {monitor.observe("", {"row": n}).action for n in range(6)} == {"continue"}

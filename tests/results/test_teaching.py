@@ -42,3 +42,14 @@ async def test_a_note_shows_the_telling_line_and_not_the_rows_around_it(way):
 async def test_a_refusal_that_is_reported_as_a_failure_teaches_nothing(way):
     await teach(way, TESTS, ok=False, output="This command requires approval")
     assert not (await review(way, TESTS)).warnings
+
+
+@only("guard", "http")
+async def test_a_run_is_reminded_of_its_own_error_despite_a_hidden_exit_status(way):
+    output = (Path(__file__).parent / "outputs" / "pytest_collect.txt").read_text()
+    run = await way.start("Run the tests")
+    await run.step("Bash", TESTS, ok=False, output=output)
+    first = await run.step("Bash", TESTS, ok=False, output=output)
+    assert "KeyError: 'QUEUE_URL'" in first.prompt
+    await run.step("Bash", PIPED, ok=True, output=output)
+    assert (await run.review("Bash", TESTS)).warnings

@@ -30,7 +30,8 @@ def hides_failure(call: Call, text: str) -> bool:
     hidden = [one for one in _run(call) if one not in deciding]
     if not (working := [one for one in hidden if not _only_reads(one)]):
         return bool(hidden) and _complains(hidden, text)
-    if any(_is_silenced(one) and (one.then == "||" or not text.strip()) for one in working):
+    silenced = [one for one in working if one.then != "&" and _is_silenced(one)]
+    if any(one.then == "||" or not text.strip() for one in silenced):
         return True
     echoed = _STATUS.findall(text[-_READ:]) if "$?" in (call.script or "") else []
     return any(map(int, echoed)) or shows_error(text)

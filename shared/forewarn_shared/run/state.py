@@ -25,6 +25,7 @@ from forewarn_shared.loops.watch import Watch
 from forewarn_shared.policy import judge, warned_fields
 from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.replica import Replica
+from forewarn_shared.results import read_result
 from forewarn_shared.review import Findings, Status, moment
 from forewarn_shared.risk import RunHistory, review_call
 from forewarn_shared.run.review import Review, Telling
@@ -100,7 +101,9 @@ class Due(NamedTuple):
 
 
 def observed(call: SafeCall, origin: Origin, mark: int) -> ObservedStep:
-    tool, args = (call.tool, call.args or {}) if call.tool else ("action", {"text": call.action})
+    tool, args = call.tool, call.args or {}
+    if tool is None:
+        tool, args = "action", {"text": call.action}
     return ObservedStep(tool, args, **origin._asdict(), withheld=mark)
 
 
@@ -257,9 +260,12 @@ class RunState:
         """Adds a result to the run's evidence. Gives the lessons whose fix came before the step."""
         if (action := step.action) is None:
             return []
+        call = None if action.tool is None else read_call(action.tool, action.args)
+        if (result := read_result(output, ok=ok, call=call)).kind == "unknown":
+            return []
         fixed = self.fixed(action.signature)
         self._offers.pop(action.signature, None)
-        self.history.add(action, ok=ok, output=output, at=at)
+        self.history.add(action, ok=ok, output=result.text, at=at)
         return fixed
 
     def end(

@@ -46,9 +46,10 @@ async def review_fixes(lease: Lease, since: Mapping[tuple[str, str], float]) -> 
 
 def _mined(readings: list[Reading]) -> list[dict[str, Any]]:
     calls = [
-        (one, RunStep(one.action, one.event.ok, one.event.output))
+        # A step that hides an error is no proof of a fix, and no part of one.
+        (one, RunStep(one.action, one.event.ok and one.result.kind != "unknown", one.result.text))
         for one in readings
-        if isinstance(one.event, Step) and one.action is not None and one.event.tool is not None
+        if isinstance(one.event, Step) and one.action and one.result and one.event.tool is not None
     ]
     rows = []
     for fix in mine_fixes([step for _, step in calls]):
