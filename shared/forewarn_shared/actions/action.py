@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-Language = Literal["shell", "sql", "json", "prose"]
-# `question`: failing is one of its two answers. `check`: the same, provided that it got to run.
-Probe = Literal["question", "check"]
+from forewarn_shared.actions.parts import Part, parts_of
+from forewarn_shared.actions.purpose import Probe as Probe
+from forewarn_shared.calls import Call
+from forewarn_shared.calls.arguments import Language
+
 Kind = Literal[
     "tool",  # the tool
     "head",  # the operation: program and subcommand, SQL verb, or the tool and its mode
@@ -43,6 +46,8 @@ class Action:
     # For a call that is in essence one command or statement: the signature of that text.
     text_signature: int | None
     features: tuple[int, ...]
+    # For a text, this is the text read as a command or a statement, if it may be one.
+    call: Call
     # The first five are always the tool, head, shape, exact and literal terms.
     terms: tuple[Term, ...] = ()
     language: Language = "json"
@@ -55,8 +60,12 @@ class Action:
     # The first words of all its values, numbers too.
     words: frozenset[str] = frozenset()
     probe: Probe | None = None
-    read_only: bool = False
     runs_code: bool = False
-    malformed: bool = False
-    # Its exit status is that of a command that hardly ever fails, as in `make || true`.
-    hides_failure: bool = False
+
+    @cached_property
+    def read_only(self) -> bool:
+        return self.text is None and self.call.read_only
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return parts_of(self.call)

@@ -1,15 +1,14 @@
 """Lists the things about a call that are worth counting."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from forewarn_shared.actions.action import Kind
-from forewarn_shared.actions.arguments import Leaf
-from forewarn_shared.actions.options import split_options
-from forewarn_shared.actions.purpose import main_command
-from forewarn_shared.actions.shell import Script
-from forewarn_shared.actions.sql import Statement
+from forewarn_shared.actions.purpose import main_command, own_commands
+from forewarn_shared.calls import Call, Statement
+from forewarn_shared.calls.arguments import Leaf
 
 # Every feature costs the workers a write.
 _MOST: dict[Kind, int] = {
@@ -19,7 +18,8 @@ _MOST: dict[Kind, int] = {
 _MOST_NAMES = 40
 _SHORT = 160
 _MODES = {".command", ".action", ".operation", ".op", ".method", ".mode"}
-_SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,19}")
+_SHELL_MARKS = ("$(", "`", "\\", '"', "'", "*", "<<", "&&", ";")
+_VERB = re.compile(r"[a-z][a-z-]{1,19}")
 _WORD = re.compile(r"\w{2,}")
 _MARK = re.compile(r"[^\w\s]")
 _FORMS = (
@@ -52,35 +52,38 @@ class Outline:
         self.names.update(dict.fromkeys(names[: _MOST_NAMES - len(self.names)]))
         self.note("word", *names)
 
-    def add_shell(self, script: Script) -> None:
-        commands = script.commands[:12]
+    def add_shell(self, call: Call, spelt: str) -> None:
+        every = own_commands(call)
+        commands = every[:12]
         programs = [command.program for command in commands]
-        if main := main_command(script.commands):
-            verb = [word for word in main.words[:1] if _SUBCOMMAND.fullmatch(word)]
+        if main := main_command(every):
+            verb = [word for word in (main.subcommand, *main.words[:1]) if _VERB.fullmatch(word)]
             self.head = " ".join(
-                [main.program, *(main.words[:2] if "-m" in main.words[:1] else verb)]
+                [main.program, *(main.words[:2] if "-m" in main.words[:1] else verb[:1])]
             )
             self.note("program", main.program)
-            self.note("trait", f"ends with {script.commands[-1].program}")
+            self.note("trait", f"ends with {every[-1].program}")
         self.shape = " ".join(programs)
-        self.note("program", *script.wrappers, *programs)
-        self.refer(*script.wrappers[:2])
-        self.note("pair", *(f"{one} | {other}" for one, other in pairwise(programs)))
-        self.note("trait", f"commands {len(commands).bit_length()}")
-        self.note("trait", f"length {len(script.canonical).bit_length()}")
-        if script.malformed:
+        wrappers = [name for command in commands for name in command.wrappers]
+        self.note("program", *wrappers, *programs)
+        self.refer(*wrappers[:2])
+        self.note("pair", *[f"{one} | {other}" for one, other in pairwise(programs)])
+        self.note(
+            "trait", f"commands {len(commands).bit_length()}", f"length {len(spelt).bit_length()}"
+        )
+        if call.malformed:
             self.note("trait", "malformed")
-        marks = ("$(", "`", "\\", '"', "'", "*", "<<", "&&", ";")
-        self.note("trait", *(mark for mark in marks if mark in script.canonical[:1000]))
-        for program, words, canonical in commands:
-            flags, operands = split_options(program, words[:40])
-            self.note("part", canonical)
-            self.note("flag", *(f"{program} {name}" for name, _ in flags))
+        start = spelt[:1000]
+        self.note("trait", *[mark for mark in _SHELL_MARKS if mark in start])
+        for command in commands:
+            program, flags = command.program, command.flags[:40]
+            self.note("part", " ".join([*command.wrappers, program, *command.words]))
+            self.note("flag", *[f"{program} {name}" for name, _ in flags])
             self.refer(*words_in(program[:_SHORT]))
-            for operand in [*operands, *(value for _, value in flags if value)]:
+            given = [command.subcommand, *command.operands[:40], *[value for _, value in flags]]
+            given += [one.target for one in command.redirects[:4] if not one.target.isdigit()]
+            for operand in filter(None, given):
                 self._add_operand(operand)
-        for file in script.files[:4]:
-            self._add_operand(file)
 
     def _add_operand(self, text: str) -> None:
         if len(text) > _SHORT:
@@ -91,18 +94,19 @@ class Outline:
             self.note("value", folder)
         self.refer(*words_in(text))
 
-    def add_sql(self, statement: Statement) -> None:
-        self.head = statement.verb
-        self.shape = " ".join(statement.keywords)
-        columns = [column for _, column in statement.columns]
-        self.note("value", *statement.tables)
-        self.note("part", *(f"{table}.{column}" for table, column in statement.columns))
-        self.note("flag", *statement.keywords[1:])
-        self.note("pair", *(f"{one} {other}" for one, other in pairwise(statement.tables)))
-        self.note(
-            "trait", f"tables {len(statement.tables)}", f"columns {len(columns).bit_length()}"
-        )
-        self.refer(*statement.tables, *columns)
+    def add_sql(self, statements: Sequence[Statement]) -> None:
+        statements = statements[:12]
+        keywords = [word for one in statements for word in one.keywords[:100]]
+        tables = [table for one in statements for table in one.tables[:40]]
+        columns = [column for one in statements for column in one.columns[:100]]
+        self.head = statements[0].verb if statements else ""
+        self.shape = " ".join(keywords)
+        self.note("value", *tables)
+        self.note("part", *(f"{table}.{column}" for table, column in columns))
+        self.note("flag", *keywords[1:])
+        self.note("pair", *(f"{one} {other}" for one, other in pairwise(tables)))
+        self.note("trait", f"tables {len(tables)}", f"columns {len(columns).bit_length()}")
+        self.refer(*tables, *(column for _, column in columns))
 
     def add_leaves(self, leaves: list[Leaf]) -> None:
         leaves = leaves[:60]

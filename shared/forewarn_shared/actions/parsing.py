@@ -6,12 +6,11 @@ from typing import Any
 
 from forewarn_shared.actions import purpose
 from forewarn_shared.actions.action import Action, Kind, Term
-from forewarn_shared.actions.arguments import read_arguments, spell
 from forewarn_shared.actions.outline import Outline, words_in
-from forewarn_shared.actions.shell import read_shell
-from forewarn_shared.actions.sql import read_sql
-from forewarn_shared.actions.texts import canonical_text, language_of
+from forewarn_shared.actions.spelling import spell_leaves, spell_script, spell_text
+from forewarn_shared.actions.texts import language_of, may_be_command
 from forewarn_shared.actions.volatile import mask_text
+from forewarn_shared.calls import Call, read_call, read_shell
 from forewarn_shared.hashing import digest
 
 _WORDS_REACH = 1000
@@ -24,40 +23,35 @@ _LONGEST_REMEMBERED = 80
 def parse_text(text: str, context: Mapping[str, str] | None = None) -> Action:
     """Text is matched by its signature and by its meaning, so only the signature is counted."""
     language = language_of(text)
-    signature = _hash("text", canonical_text(text, language))
-    return Action(None, {"text": text}, text, signature, signature, (signature,), language=language)
+    signature = _hash("text", spell_text(text, language))
+    if language in ("shell", "sql") or may_be_command(text):
+        call = Call("", "sql" if language == "sql" else "shell", text, "text", {}, {})
+    else:
+        call = Call("", "prose", None, None, {"text": text}, {})
+    features = (signature,)
+    return Action(None, {"text": text}, text, signature, signature, features, call, (), language)
 
 
 def parse_call(
     tool: str, args: Mapping[str, Any], context: Mapping[str, str] | None = None
 ) -> Action:
-    language, script, leaves = read_arguments(tool, args)
+    call = read_call(tool, args)
+    language, script, leaves = call.language, call.script, call.leaves
     outline = Outline()
-    canonical = ""
-    malformed = hides_failure = runs_code = False
-    if script is None:
-        outline.add_leaves(leaves)
-        probe = purpose.tool_probe(tool)
-        read_only = purpose.name_only_reads(f"{tool} {outline.head}")
+    canonical = "" if script is None else spell_script(script, language)
+    if language == "shell":
+        outline.add_shell(call, canonical)
     elif language == "sql":
-        statement = read_sql(script)
-        outline.add_sql(statement)
-        canonical, malformed = statement.canonical, statement.malformed
-        probe, read_only = None, purpose.name_only_reads(statement.verb)
+        outline.add_sql(call.statements)
     else:
-        shell = read_shell(script)
-        outline.add_shell(shell)
-        canonical, malformed = shell.canonical, shell.malformed
-        probe = purpose.shell_probe(shell.commands)
-        read_only = purpose.shell_only_reads(shell.commands, shell.files)
-        runs_code = purpose.runs_code(shell.commands)
-        hides_failure = purpose.hides_failure(shell.commands)
+        outline.add_leaves(leaves)
+    probe = purpose.probe_of(call)
     if script is not None:
         outline.note("flag", *(f"{leaf.name}={leaf.value[:40]}" for leaf in leaves[:4]))
 
     masked = mask_text(canonical)
-    signature = _hash("call", tool, masked, spell(leaves, masked=True))
-    literal = _hash("literal", tool, canonical, spell(leaves, masked=False))
+    signature = _hash("call", tool, masked, spell_leaves(leaves, masked=True))
+    literal = _hash("literal", tool, canonical, spell_leaves(leaves, masked=False))
     terms = _terms(tool, outline, signature, literal, context or {})
     if context:
         features = [feature for term in terms for feature in (term.feature, *term.local)]
@@ -68,7 +62,7 @@ def parse_call(
     text_signature = None
     if script is not None:
         reads_as = language_of(script)
-        as_text = masked if reads_as == language else canonical_text(script, reads_as)
+        as_text = masked if reads_as == language else spell_text(script, reads_as)
         text_signature = _hash("text", as_text)
     values = [script or "", *(leaf.value[:200] for leaf in leaves[:60])]
     return Action(
@@ -78,6 +72,7 @@ def parse_call(
         signature=signature,
         text_signature=text_signature,
         features=tuple(dict.fromkeys(features)),
+        call=call,
         terms=terms,
         language=language,
         script=script,
@@ -85,10 +80,7 @@ def parse_call(
         names=frozenset(outline.names),
         words=frozenset(words_in(" ".join(values)[:_WORDS_REACH])),
         probe=probe,
-        read_only=read_only,
-        runs_code=runs_code,
-        malformed=malformed,
-        hides_failure=hides_failure,
+        runs_code=purpose.runs_code(call),
     )
 
 

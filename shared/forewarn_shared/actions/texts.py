@@ -1,14 +1,9 @@
-"""The canonical form of a text that may be prose, a shell command, SQL or JSON."""
+"""Tells whether a text is prose, a shell command, SQL or JSON."""
 
-import json
 import re
-import unicodedata
 
-from forewarn_shared.actions.action import Language
-from forewarn_shared.actions.arguments import flatten, spell
-from forewarn_shared.actions.shell import read_shell
-from forewarn_shared.actions.sql import looks_like_sql, read_sql
-from forewarn_shared.actions.volatile import mask_text
+from forewarn_shared.calls import looks_like_sql
+from forewarn_shared.calls.arguments import Language
 
 # Only programs whose names are not English verbs: "make the bucket public" is prose.
 _PROGRAM = re.compile(
@@ -19,7 +14,6 @@ _PROGRAM = re.compile(
 _SHELL_SYNTAX = re.compile(r"\s--?[A-Za-z]|\s(?:\|\|?|&&|>>?|<<)\s|\$[({]|^\w+=\S|^\S+\s+[.~]*/")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _ENGLISH = re.compile(r"^[A-Z][a-z]+\s|\s(?:the|an|with|without|before|after|because)\s")
-_FLAG = re.compile(r"-[A-Za-z]+")
 
 
 def language_of(text: str) -> Language:
@@ -34,17 +28,6 @@ def language_of(text: str) -> Language:
     return "prose"
 
 
-def canonical_text(text: str, language: Language) -> str:
-    if language == "shell":
-        return mask_text(read_shell(text).canonical)
-    if language == "sql":
-        return mask_text(read_sql(text.rstrip().removesuffix(".")).canonical)
-    if language == "json":
-        try:
-            return spell(flatten(json.loads(text)), masked=True)
-        except (ValueError, RecursionError):
-            pass
-    words = unicodedata.normalize("NFKC", text).split()
-    # A flag keeps its case even inside a sentence.
-    folded = " ".join(word if _FLAG.match(word) else word.casefold() for word in words)
-    return mask_text(re.sub(r"(?<=[^\s.])[.。]$", "", folded))
+def may_be_command(text: str) -> bool:
+    """`dropdb shop` does not look like one, and can only be told by a call that runs it."""
+    return len(text) < 80 and text.lstrip()[:1].islower() and not _ENGLISH.search(text)

@@ -17,7 +17,7 @@ def _by_word(listed: dict[Effect, str]) -> dict[str, Effect]:
 
 VERBS = _by_word({
     "read": """get read list search find view show fetch retrieve check look lookup visit open
-        browse navigate download query describe explain inspect grep glob ls""",
+        browse navigate download query describe explain inspect grep glob ls think""",
     "run": "run execute exec install launch start restart call invoke",
     "write": """create make add write append insert save put set update change modify edit rename
         move replace reschedule fix implement adjust copy turn switch patch apply""",

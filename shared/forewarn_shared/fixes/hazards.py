@@ -7,7 +7,7 @@ A false alarm costs one approval; a miss reaches every agent.
 import re
 
 from forewarn_shared.actions import Action
-from forewarn_shared.actions.arguments import flatten
+from forewarn_shared.calls.arguments import flatten
 from forewarn_shared.fixes.symptoms import DENIAL
 
 _LONGEST = 20_000

@@ -3,6 +3,7 @@
 from math import log1p
 
 from forewarn_shared.actions import Action
+from forewarn_shared.actions.purpose import ends_in_filter
 from forewarn_shared.risk.evidence import Evidence, Inputs, log_odds, rate
 
 _STRENGTH = 2.0
@@ -10,8 +11,8 @@ _STRENGTH = 2.0
 
 def form_inputs(action: Action) -> Inputs:
     return {
-        "malformed": action.malformed,
-        "hides failure": -action.hides_failure,
+        "malformed": action.call.malformed,
+        "hides failure": -ends_in_filter(action.call),
         "only reads": -action.read_only,
         "asks a question": action.probe == "question",
     }
