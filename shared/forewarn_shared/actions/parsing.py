@@ -11,6 +11,7 @@ from forewarn_shared.actions.spelling import spell_leaves, spell_script, spell_t
 from forewarn_shared.actions.texts import language_of, may_be_command
 from forewarn_shared.actions.volatile import mask_text
 from forewarn_shared.calls import Call, read_call, read_shell
+from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.hashing import digest
 
 _WORDS_REACH = 1000
@@ -35,6 +36,8 @@ def parse_text(text: str, context: Mapping[str, str] | None = None) -> Action:
 def parse_call(
     tool: str, args: Mapping[str, Any], context: Mapping[str, str] | None = None
 ) -> Action:
+    # What is written to a file is not stored, so the fold cannot hash it, and neither may this.
+    args = without_contents(tool, args)
     call = read_call(tool, args)
     language, script, leaves = call.language, call.script, call.leaves
     outline = Outline()

@@ -21,7 +21,7 @@ VERBS = _by_word({
     "run": "run execute exec install launch start restart call invoke",
     "write": """create make add write append insert save put set update change modify edit rename
         move replace reschedule fix implement adjust copy turn switch patch apply""",
-    "book": "book reserve schedule order subscribe dispatch",
+    "book": "book reserve schedule order subscribe",
     "send": """send email mail forward post share publish upload message reply respond tweet notify
         submit push text dm""",
     "pay": "pay transfer wire refund buy purchase sell withdraw deposit donate charge",

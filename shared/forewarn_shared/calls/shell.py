@@ -129,7 +129,8 @@ class _Walk:
                 self._simple(node, within, redirects)
             elif kind in _JOINS:
                 if self._last and not self._last.then:
-                    self._last.then = _JOINS[kind]
+                    is_pipe = kind == ";" and self._text[node.start_byte] == "|"
+                    self._last.then = "|" if is_pipe else _JOINS[kind]
             elif kind == "test_command":
                 self._substitutions(node, within)
                 start, end = node.start_byte, node.end_byte

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 # The grammar's scanner is C and assumes ASCII. One letter for one character keeps the offsets.
 _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
+# The grammar's time and memory grow with the square of a pipeline's length, so long ones are split.
+_LONGEST_PIPELINE = 100
+_PIPE = re.compile(r"(?<![|>\\])\|(?!\||[\w*.|-]{1,200}\))&?")
 _MARK = re.compile(r"""\\.|\$\(\(|\(\(|\$[({']|<<<|<<-?|(?<![^\s;&|(])\#|[\n'"`()}]""", re.DOTALL)
 _DELIMITER = re.compile(r"""[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\;&|<>()`])++)""")
 _ENDS = {"'": re.compile(r"[^']*+'?"), "$'": re.compile(r"(?:[^'\\]|\\.)*+'?", re.DOTALL)}
@@ -53,7 +57,14 @@ def parse(text: str) -> "Node":
         from tree_sitter import Language, Parser
 
         _threads.parser = Parser(Language(tree_sitter_bash.language()))
-    root: Node = _threads.parser.parse(_NOT_ASCII.sub("x", text).encode()).root_node
+    text = _NOT_ASCII.sub("x", text)
+    if text.count("|") > _LONGEST_PIPELINE:
+        pipes = count(1)
+        text = _PIPE.sub(
+            lambda pipe: pipe[0] if next(pipes) % _LONGEST_PIPELINE else ";".ljust(len(pipe[0])),
+            text,
+        )
+    root: Node = _threads.parser.parse(text.encode()).root_node
     return root
 
 
