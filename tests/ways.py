@@ -50,7 +50,7 @@ class Way:
     def __init__(self, name, options, watcher, services, api):
         self.name, self.options, self.services, self.api = name, options, services, api
         self.opened = contextlib.AsyncExitStack()
-        self._watcher, self._guards = watcher, {}
+        self.watcher, self._guards = watcher, {}
 
     async def start(
         self, goal="", *, agent=None, subject=None, parent=None, context=None, **settings
@@ -67,7 +67,7 @@ class Way:
         guards = list(self._guards.values())
         for guard in guards:
             assert await done(guard.flush(30)) == 0
-        for guard in guards or [self._watcher]:
+        for guard in guards or [self.watcher]:
             assert await done(guard.settle())
 
     async def guard(self, settings):
@@ -116,15 +116,19 @@ class ClientRun(Driven):
 
 
 class HookRun(Driven):
-    async def start(self, goal, agent=None, parent=None, **more):
+    async def start(self, goal, agent=None, parent=None, subject=None, **more):
         if more or (parent and "agent_id" in parent.fields):
-            pytest.skip("the hook has no subject or context, and one level of sub-agents")
+            pytest.skip("the hook has no context, and one level of sub-agents")
         self.fields, self.calls = {"session_id": new_id()}, {}
         if parent:
             self.fields = {"session_id": parent.id, "agent_id": new_id()}
         if agent:
             self.fields["agent_type"] = agent
         self.id = HookInput(self.fields).run
+        if subject:
+            # The hook cannot name one, but it can join a run that a program has started.
+            self.way.watcher.run(goal, run_id=self.id, subject=subject)
+            assert await self.way.watcher.flush(30) == 0
         if not parent:
             await self.user(goal)
 
@@ -170,14 +174,11 @@ class HttpRun(Driven):
             )
         )
         self.name, self.calls = new_id(), {}
-        # Said with every request, as the manual asks.
-        self.subject = {"subject": more["subject"]} if "subject" in more else {}
-        self.context = {"context": more["context"]} if "context" in more else {}
         await self.send("run_started", goal=goal, parent=parent and parent.name, **more)
         self.id = Caller(way.services, key, None).run(self.name)
 
     async def send(self, kind, **fields):
-        event = {"kind": kind, "run_id": self.name, **self.subject, **fields}
+        event = {"kind": kind, "run_id": self.name, **fields}
         response = await self.client.post("/events", json={"events": [event]})
         assert response.status_code == 202, response.text
 
@@ -185,8 +186,8 @@ class HttpRun(Driven):
         await self.send("user", text=text)
 
     async def review(self, tool, args):
-        call = {"tool": tool, "args": args, **self.context}
-        body = {"run_id": self.name, **call, **self.subject, **self.settings}
+        call = {"tool": tool, "args": args}
+        body = {"run_id": self.name, **call, **self.settings}
         response = await self.client.post("/reviews", json=body)
         assert response.status_code == 200, response.text
         reply = response.json()
