@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from forewarn._drift_topology import load_topology
 from forewarn._link import Link, redis_for
 from forewarn._metrics import Metrics, log
 from forewarn._publisher import is_routine
@@ -16,6 +15,7 @@ from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
 from forewarn._waiting import Wait
 from forewarn_shared.controls.document import NO_CONTROLS
+from forewarn_shared.drift.topology_file import load_topology
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import encode_event
 from forewarn_shared.feed import Position

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 from urllib.parse import quote
 
+from forewarn_shared.errors import Unavailable
 from forewarn_shared.hashing import digest, to_hex
 
 
@@ -37,3 +38,10 @@ def is_private(directory: Path) -> bool:
 
 def redis_url(data: Path) -> str:
     return f"unix://{quote(str(socket_dir(data) / 'redis.sock'))}"
+
+
+def running_redis_url(chosen: Path | None) -> str:
+    """While no local stack is up, another user could take its name and be sent our events."""
+    if not is_private(socket_dir(data := data_dir(chosen))):
+        raise Unavailable("no local stack is up; run `forewarn up`, or set FOREWARN_URL")
+    return redis_url(data)

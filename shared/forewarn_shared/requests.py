@@ -5,8 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from forewarn_shared.review import Findings, Status
-
-REQUEST_VERSION = 1
+from forewarn_shared.wire.asking import REQUEST_VERSION
 
 Kind = Literal[
     "ping",
@@ -28,10 +27,6 @@ Kind = Literal[
 ]
 # Only a namespace whose name starts like this may be discarded on request.
 SCRATCH_PREFIX = "scratch."
-
-
-def role_for(kind: Kind) -> str:
-    return "search" if kind in ("review", "run_review", "fact_query") else "fold"
 
 
 class Request(BaseModel):

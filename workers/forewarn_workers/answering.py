@@ -14,7 +14,8 @@ from pydantic import ValidationError
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.keys import Keys, doorbell
-from forewarn_shared.requests import REQUEST_VERSION, Reply, Request
+from forewarn_shared.requests import Reply, Request
+from forewarn_shared.wire.asking import REQUEST_VERSION
 from forewarn_workers.ingest.streams import is_namespace
 from forewarn_workers.services import Services, is_outage
 from forewarn_workers.store import namespaces

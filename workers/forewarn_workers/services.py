@@ -99,7 +99,12 @@ async def opened(settings: Settings) -> AsyncIterator[Services]:
     url, database_url = _required(settings, "url"), _required(settings, "database_url")
     try:
         redis = Redis.from_url(
-            url, socket_timeout=_REDIS_TIMEOUT, socket_connect_timeout=5, **redis_tls_options(url)
+            url,
+            socket_timeout=_REDIS_TIMEOUT,
+            socket_connect_timeout=5,
+            # Each request that the web role waits for takes one.
+            max_connections=10_000,
+            **redis_tls_options(url),
         )
     except ValueError as error:
         raise SettingsError(f"setting url: {error}") from None

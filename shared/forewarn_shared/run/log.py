@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from forewarn_shared.events import EVENT_FIELD
 from forewarn_shared.keys import Keys
+from forewarn_shared.wire.asking import Command as Command
 
 # A step takes three entries: its call, what it was told, and its result.
 LOG_LENGTH = 600
@@ -24,8 +25,6 @@ _RUN_SETTINGS = frozenset(
     }
 )
 _RUN_SETTING_PREFIXES = ("loop_", "poll_", "max_", "retrieval_")
-
-Command = tuple[str | bytes | int, ...]
 
 
 def is_run_setting(name: str) -> bool:

@@ -19,22 +19,22 @@ def register(commands: Commands) -> None:
 
 def drift(options: argparse.Namespace, settings: Settings) -> None:
     """Show or reset the drift profiles, or show the drift of one run."""
-    from forewarn_workers.cli.asking import ask
+    from forewarn_workers.asking import ask_and_wait
 
     if options.reset:
-        answer = ask(settings, "drift_reset", {"agent": options.agent})
+        answer = ask_and_wait(settings, "drift_reset", {"agent": options.agent})
         if options.json:
             print_json(answer)
         else:
             print(f"Forgot {counted(answer['runs_forgotten'], 'run')}.")
     elif options.run_id is not None:
-        entries = ask(settings, "drift_run", {"run": options.run_id})["entries"]
+        entries = ask_and_wait(settings, "drift_run", {"run": options.run_id})["entries"]
         entries = [one for one in entries if options.agent in (None, one["agent_id"])]
         if not entries:
             raise InvalidInput(f"run {options.run_id} has no drift entries in {settings.namespace}")
         (print_json if options.json else _print_entries)(entries)
     else:
-        profiles = ask(settings, "drift_profiles", {"agent": options.agent})["profiles"]
+        profiles = ask_and_wait(settings, "drift_profiles", {"agent": options.agent})["profiles"]
         (print_json if options.json else _print_profiles)(profiles)
 
 

@@ -17,9 +17,9 @@ def register(commands: Commands) -> None:
 
 def stats(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a namespace holds."""
-    from forewarn_workers.cli.asking import ask
+    from forewarn_workers.asking import ask_and_wait
 
-    held = ask(settings, "stats")
+    held = ask_and_wait(settings, "stats")
     if options.json:
         print_json(held)
     else:
@@ -28,9 +28,9 @@ def stats(options: argparse.Namespace, settings: Settings) -> None:
 
 def prune(options: argparse.Namespace, settings: Settings) -> None:
     """Remove lessons that are weak, stale and unused."""
-    from forewarn_workers.cli.asking import ask
+    from forewarn_workers.asking import ask_and_wait
 
-    summary = ask(settings, "prune", {"dry_run": options.dry_run}, timeout=600)
+    summary = ask_and_wait(settings, "prune", {"dry_run": options.dry_run}, timeout=600)
     if options.json:
         print_json(summary)
         return

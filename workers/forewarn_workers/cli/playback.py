@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
 
 def demo(options: argparse.Namespace, settings: Settings) -> None:
     """Watch a small fleet work without the guard, then with it."""
-    from forewarn_workers.cli.asking import ask
+    from forewarn_workers.asking import ask_and_wait
     from forewarn_workers.demo import show
 
     keep = options.namespace is not None
@@ -52,7 +52,7 @@ def demo(options: argparse.Namespace, settings: Settings) -> None:
         settings = settings.model_copy(update={"url": None, "namespace": "demo"})
     starting = "Starting Postgres, Redis and a worker (the first run downloads a 90 MB model)..."
     with _reachable(settings, keep=keep, starting=starting) as live:
-        known = ask(live, "stats")["mistake_lessons"] if keep else 0
+        known = ask_and_wait(live, "stats")["mistake_lessons"] if keep else 0
         if known:
             print(f"The namespace holds {counted(known, 'lesson')} already, which may warn too.")
         show(live.url or "", live.namespace)

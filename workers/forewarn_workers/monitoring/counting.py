@@ -42,7 +42,9 @@ def counting_reviews(redis: Redis, review: Handler) -> Handler:
 
     async def counted(name: str, body: dict[str, Any]) -> dict[str, Any]:
         reply = await review(name, body)
-        if body.get("settings", {}).get("policy") == "record_only":
+        if reply["again"]:
+            return reply
+        if reply["policy"] == "record_only":
             await count(redis, name, {"reviews_skipped_total": 1})
             return reply
         warnings = reply["findings"]["warnings"]

@@ -4,7 +4,7 @@ from typing import Any
 
 from forewarn import SyncGuard
 from forewarn._traces import RecordedRun
-from forewarn._waiting import block, finish
+from forewarn_workers.asking import ask_and_wait
 
 _PATIENCE = 120.0
 
@@ -15,7 +15,7 @@ def drift_of(
     """Verdict fields by the index of each recorded step, or None when drift is off."""
     if guard._core.topology is None:
         return None
-    entries = finish(guard._core.ask(block, "drift_run", {"run": run_id}, _PATIENCE))["entries"]
+    entries = ask_and_wait(guard._core.settings, "drift_run", {"run": run_id}, _PATIENCE)["entries"]
     # The store numbers only what was published, and a call with no result never is.
     published = [
         index

@@ -9,7 +9,6 @@ from typing import Any
 
 from forewarn import Decision, Review, SyncGuard
 from forewarn._traces import RecordedRun
-from forewarn._waiting import block, finish
 from forewarn_shared.cleaning import cut
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.events import MAX_NAME, new_id
@@ -17,6 +16,7 @@ from forewarn_shared.loops.policy import strength
 from forewarn_shared.requests import SCRATCH_PREFIX
 from forewarn_shared.run.state import Origin
 from forewarn_shared.settings import Settings
+from forewarn_workers.asking import ask_and_wait
 from forewarn_workers.replay.clock import VirtualClock
 from forewarn_workers.replay.drift import drift_of
 from forewarn_workers.replay.survey import Trace
@@ -85,15 +85,15 @@ def play(
 def _guard(settings: Settings, namespace: str | None, clock: VirtualClock) -> Iterator[SyncGuard]:
     name = namespace or SCRATCH_PREFIX + new_id()
     values = {**dict(settings), **_OVERRIDES, "namespace": name}
-    with SyncGuard(**{**values, "cache": False}) as direct:
-        finish(direct._core.ask(block, "ping", {}, _FIRST_ANSWER))
-        try:
-            with SyncGuard(clock=clock, **values) as guard:
-                yield guard
-        finally:
-            if namespace is None:
-                with contextlib.suppress(Unavailable):
-                    finish(direct._core.ask(block, "discard", {}, _PATIENCE / 4))
+    own = settings.model_copy(update={"namespace": name})
+    ask_and_wait(own, "ping", timeout=_FIRST_ANSWER)
+    try:
+        with SyncGuard(clock=clock, **values) as guard:
+            yield guard
+    finally:
+        if namespace is None:
+            with contextlib.suppress(Unavailable):
+                ask_and_wait(own, "discard", timeout=_PATIENCE / 4)
 
 
 def _play_run(

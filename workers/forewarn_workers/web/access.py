@@ -56,7 +56,7 @@ async def _identify(request: Request) -> Caller:
         # Looked up each time, so that a revocation holds from the next request on.
         async with services.database.statements() as tx:
             if key := await api_keys.find(tx, given.credentials):
-                return Caller(services, key, request.app.state.cores(key.namespace))
+                return Caller(services, key, request.app.state.commons)
     problem = "the key is unknown or revoked" if given else "send Authorization: Bearer <token>"
     raise HTTPException(401, f"{problem}; see forewarn keys", {"WWW-Authenticate": "Bearer"})
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from forewarn_workers.services import Services
-from forewarn_workers.web.caller import cores_for
+from forewarn_workers.web.caller import Commons
 from forewarn_workers.web.console.routes import add_console
 from forewarn_workers.web.errors import handle_errors
 from forewarn_workers.web.routes import events, facts, quarantine, reviews, traces
@@ -25,7 +25,7 @@ def create_app(services: Services) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
-    app.state.cores = cores_for(services.settings)
+    app.state.commons = Commons(services.settings)
     handle_errors(app)
     for group in events, reviews, facts, quarantine, traces:
         app.include_router(group.router)

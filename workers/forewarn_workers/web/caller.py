@@ -4,45 +4,48 @@ import functools
 import hashlib
 import json
 import math
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from forewarn._core import Core
-from forewarn._waiting import suspend
+from forewarn import Guard
+from forewarn_shared.controls.document import Controls
+from forewarn_shared.drift.topology_file import load_topology
 from forewarn_shared.keys import Keys
-from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.requests import Kind
 from forewarn_shared.settings import Settings
+from forewarn_shared.wire.asking import Question
+from forewarn_workers.asking import ask
 from forewarn_workers.services import Services
 from forewarn_workers.store.api_keys import ApiKey
 
 _RATE_WINDOW = 60
 # Each has a thread and a connection, which close when it is let go of.
-_MOST_CORES = 64
-# For the console's reviews, which a person waits for. The API's have `http_timeout`.
-_PATIENCE = 30.0
+_MOST_GUARDS = 256
 
 
-def cores_for(settings: Settings) -> Callable[[str], Core]:
-    """A client for each namespace in use. It keeps no cache, so every answer is current."""
+class Commons:
+    """What one web worker keeps for all its callers. None of it is needed to take over its work."""
 
-    @functools.lru_cache(_MOST_CORES)
-    def core(namespace: str) -> Core:
-        pinned = {"namespace": namespace, "source": None, "cache": False, "deadline": _PATIENCE}
-        return Core(settings.model_copy(update=pinned), Outgoing(None, {}), time.time)
+    def __init__(self, settings: Settings) -> None:
+        self.topology = load_topology(settings)
+        # By namespace: the controls that reviews last brought.
+        self.controls: dict[str, Controls] = {}
+        self.guard = functools.lru_cache(_MOST_GUARDS)(self._guard)
+        self._settings = settings
 
-    return core
+    def _guard(self, namespace: str, source: str) -> Guard:
+        """For facts. It keeps no cache, so every answer is current."""
+        own = {"namespace": namespace, "source": source, "cache": False}
+        return Guard(**{**dict(self._settings), **own})
 
 
 @dataclass(frozen=True)
 class Caller:
     services: Services
     key: ApiKey
-    core: Core
+    commons: Commons
 
     @property
     def keys(self) -> Keys:
@@ -67,7 +70,9 @@ class Caller:
             raise HTTPException(403, f"{what} takes an operator key whose source is not revoked")
 
     async def ask(self, kind: Kind, body: dict[str, Any], timeout: float) -> dict[str, Any]:
-        return await self.core.ask(suspend, kind, body, timeout)
+        return await ask(
+            self.services.redis, Question(self.keys, kind, body, timeout, self.key.source)
+        )
 
     async def admit(self) -> None:
         """Counts a request against the rate limit, which all web workers share."""

@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from forewarn._drift import watch_for
 from forewarn_shared.events import encode_event, new_id
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.results import read_result
@@ -38,7 +37,8 @@ def encode(
     """`index` is its place in the request, and `reviewed` what its review had warned of."""
     run = event.run_id and caller.run(event.run_id)
     # By source: only the event that starts a run names its agent.
-    watch = watch_for(caller.core, caller.key.source) if run else None
+    agent, topology = caller.key.source, caller.commons.topology
+    watch = topology.monitoring(agent, caller.services.settings) if run and topology else None
     call = (
         OUTGOING.call(event.action, event.tool, event.args)
         if isinstance(event, shapes.Action)
@@ -52,8 +52,10 @@ def encode(
         source=caller.key.source,
         run=run,
         subject=event.subject,
-        watched=watch and watch.agent,
-        drift=watch.description() if watch and isinstance(event, shapes.RunStarted) else None,
+        watched=agent if watch else None,
+        drift=watch.published(OUTGOING.text)
+        if watch and isinstance(event, shapes.RunStarted)
+        else None,
         **_content(caller, event, call),
         **(reviewed or {}),
     )

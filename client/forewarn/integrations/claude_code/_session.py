@@ -2,7 +2,6 @@
 
 import json
 import time
-from pathlib import Path
 from typing import Any
 
 from redis import Redis
@@ -13,16 +12,16 @@ from forewarn.integrations.claude_code._input import HookInput
 from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
-from forewarn_shared.errors import InvalidInput, SettingsError, Unavailable
-from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
-from forewarn_shared.keys import NAMESPACES, Keys, doorbell
+from forewarn_shared.errors import InvalidInput, SettingsError
+from forewarn_shared.events import EVENT_FIELD, encode_event
+from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.run.log import Command, appending, mark_of
 from forewarn_shared.urls import redis_tls_options
+from forewarn_shared.wire.asking import Question
 
 _OUTGOING = Outgoing(None, {})
 _LONGEST_SPEECH = 32_000
-_MOST_WAITING = 10_000
 # Of the deadline, what is kept for the answer's way back.
 _RETURN_SHARE = 0.1
 
@@ -36,8 +35,8 @@ class Session:
 
     def ping(self) -> None:
         """Also fetches the rules, so that they bind the session's first call whatever happens."""
-        self._ask("fold", "ping", {})
-        reply = self._ask("search", "review", {"now": 0, "controls": self._known.tag})
+        self._ask("ping", {})
+        reply = self._ask("review", {"now": 0, "controls": self._known.tag})
         self._known.take(reply["controls"])
 
     def is_served(self) -> bool:
@@ -65,7 +64,7 @@ class Session:
         while True:  # Again only if the rules have changed, and never beyond the deadline.
             hits = controls.hit_by(hook.tool, args) if (controls := known.controls) else []
             body |= {"controls": known.tag, "hits": {rule.name: doubt for rule, doubt in hits}}
-            reply = self._ask("search", "run_review", body)
+            reply = self._ask("run_review", body)
             known.take(reply["controls"])
             if not reply.get("again"):
                 return reply
@@ -103,7 +102,7 @@ class Session:
         if not self._options.drift:
             return None
         # Slow to import, and so only once a run, and only with drift on.
-        from forewarn._drift_topology import load_topology
+        from forewarn_shared.drift.topology_file import load_topology
         from forewarn_shared.settings import load_settings
 
         settings = load_settings(None, {}, **self._options.drift)
@@ -121,25 +120,14 @@ class Session:
             *appending(keys, run, source, event, mark=mark),
         ]
 
-    def _ask(self, role: str, kind: str, body: dict[str, Any]) -> dict[str, Any]:
-        keys, name = self._keys, new_id()
+    def _ask(self, kind: str, body: dict[str, Any]) -> dict[str, Any]:
         left = max(0.01, self._until - time.monotonic())
-        request = json.dumps({"v": 1, "kind": kind, "timeout": left, "body": body}, default=str)
-        *_, popped = self._send(
-            [
-                ("SET", keys.request(name), request, "PX", int(left * 1000)),
-                ("RPUSH", doorbell(role), f"{keys.namespace} {name}"),
-                ("LTRIM", doorbell(role), -_MOST_WAITING, -1),
-                ("BLPOP", keys.reply(name), f"{left:.3f}"),
-            ]
-        )
-        if popped is None:
-            raise Unavailable(f"no {role} worker answered in time; is one running?")
-        reply = json.loads(popped[1])
-        if reply["error"] is not None:
+        question = Question(self._keys, kind, body, left, self._options.source)
+        try:
+            return question.answer(self._send(question.commands())[-1])
+        except InvalidInput as error:
             # The settings are the only part of a request that was not checked here.
-            raise (SettingsError if reply["refused"] else Unavailable)(reply["error"])
-        return dict(reply["body"])
+            raise SettingsError(str(error)) from None
 
     def _send(self, commands: list[Command]) -> list[Any]:
         pipeline = self._redis.pipeline(transaction=False)
@@ -149,13 +137,7 @@ class Session:
 
 
 def _connect(options: Options) -> Redis:
-    url = options.url
-    if url is None:
-        data: Path = locations.data_dir(options.data_dir)
-        # While no local stack is up, another user could take its name and be sent our events.
-        if not locations.is_private(locations.socket_dir(data)):
-            raise Unavailable("no local stack is up; run `forewarn up`, or set FOREWARN_URL")
-        url = locations.redis_url(data)
+    url = options.url or locations.running_redis_url(options.data_dir)
     try:
         return Redis.from_url(
             url,

@@ -77,7 +77,7 @@ class _SignedInRoute(_OpenRoute):
             wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
             goes_on = request.method == "GET" and wanted != ROOT
             return RedirectResponse(url("/sign-in", next=wanted if goes_on else None), 303)
-        caller = Caller(services, key, request.app.state.cores(key.namespace))
+        caller = Caller(services, key, request.app.state.commons)
         visit = request.state.visit = Visit(request, caller, request.state.fields)
         sent = visit.fields.text("form_token").encode()
         if request.method == "POST" and not hmac.compare_digest(sent, visit.form_token.encode()):

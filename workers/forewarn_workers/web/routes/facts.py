@@ -1,14 +1,12 @@
 """`/v1/facts`: keyed statements that the namespace shares."""
 
-from typing import Annotated, cast
+from typing import Annotated
 
 from fastapi import Depends, Path, Query
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from forewarn._fact_calls import FactCalls, QueryOptions, WriteOptions
-from forewarn._steps import Steps
-from forewarn._waiting import suspend
+from forewarn import Guard
 from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import HALF_LIFE, Fact, Polarity
@@ -21,12 +19,11 @@ from forewarn_workers.web.errors import refusals
 router = keyed_router("facts")
 
 
-async def _calls(caller: AnyCaller) -> FactCalls:
-    steps = Steps(caller.core, agent=caller.key.source)
-    return FactCalls(caller.core, suspend, lambda: steps)
+def _guard(caller: AnyCaller) -> Guard:
+    return caller.commons.guard(caller.key.namespace, caller.key.source)
 
 
-Calls = Annotated[FactCalls, Depends(_calls)]
+AsCaller = Annotated[Guard, Depends(_guard)]
 Key = Annotated[str, Path(min_length=1, max_length=MAX_NAME, description="It may hold slashes.")]
 Subject = Annotated[shapes.Name | None, Query(description="The end user concerned.")]
 
@@ -46,41 +43,39 @@ class Facts(BaseModel):
 
 @router.get("")
 async def query_facts(
-    calls: Calls,
+    guard: AsCaller,
     text: Annotated[str, Query(max_length=MAX_TEXT)] = "",
     tag: Annotated[tuple[shapes.Name, ...], Query(max_length=MOST_TAGS)] = (),
     limit: Annotated[int, Query(ge=1, le=100)] = 10,
     subject: Subject = None,
 ) -> Facts:
     """The best matches for `text`, or without it the strongest facts."""
-    return Facts(
-        facts=await calls.query(text, QueryOptions(tags=tag, limit=limit, subject=subject))
-    )
+    return Facts(facts=await guard.facts.query(text, tags=tag, limit=limit, subject=subject))
 
 
 @router.get("/{key:path}", responses=refusals(404))
-async def read_fact(key: Key, calls: Calls, subject: Subject = None) -> Fact:
+async def read_fact(key: Key, guard: AsCaller, subject: Subject = None) -> Fact:
     """The live value."""
-    if (fact := await calls.read(key, subject, include_forgotten=False)) is None:
+    if (fact := await guard.facts.read(key, subject=subject)) is None:
         raise HTTPException(404, "no fact has this key")
     return fact
 
 
 @router.put("/{key:path}", responses=BODY_REFUSALS)
 async def write_fact(
-    key: Key, statement: Statement, calls: Calls, caller: AnyCaller, subject: Subject = None
+    key: Key, statement: Statement, guard: AsCaller, caller: AnyCaller, subject: Subject = None
 ) -> Fact:
     """Replaces the source's own value. One that contradicts another source's is `pending`."""
-    options = cast(WriteOptions, statement.model_dump(exclude={"text"}))
+    options = statement.model_dump(exclude={"text"})
     options["subject"] = subject
     options["on_conflict"] = "overwrite" if caller.key.role == "operator" else "own"
-    return await calls.write(key, statement.text, options)
+    return await guard.facts.write(key, statement.text, **options)
 
 
 @router.delete(
     "/{key:path}", status_code=204, responses=refusals(403, 404), dependencies=[Depends(operator)]
 )
-async def delete_fact(key: Key, calls: Calls, subject: Subject = None) -> None:
+async def delete_fact(key: Key, guard: AsCaller, subject: Subject = None) -> None:
     """Tombstones the key. It takes an operator key."""
-    if not await calls.delete(key, "", subject):
+    if not await guard.facts.delete(key, subject=subject):
         raise HTTPException(404, "no fact has this key")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from forewarn_shared.controls.document import Controls, decode_controls
+from forewarn_shared.controls.document import NO_CONTROLS, Controls, decode_controls
 from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import new_id
@@ -14,6 +14,7 @@ from forewarn_shared.review import Decision, Reinforcement, Related, Status, Ste
 from forewarn_shared.run.log import is_run_setting, mark_of
 from forewarn_shared.run.remote import review_by_rules
 from forewarn_shared.settings import Policy, Settings, Share
+from forewarn_workers.monitoring.counting import count
 from forewarn_workers.store import controls as stored_controls
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, MarkKey, keyed_router
@@ -105,14 +106,15 @@ async def _hits(controls: Controls, proposal: Proposal) -> list[Hit]:
 async def _ask(
     caller: Caller, proposal: Proposal, request: dict[str, Any], timeout: float
 ) -> dict[str, Any]:
+    known, name = caller.commons.controls, caller.key.namespace
     until = time.monotonic() + timeout
     while True:  # Again only if the rules have changed, and never beyond the time-out.
-        controls = caller.core.controls
+        controls = known.get(name, NO_CONTROLS)
         hits = {rule.name: doubt for rule, doubt in await _hits(controls, proposal)}
         judged = {**request, "controls": controls.tag, "hits": hits}
         reply = await caller.ask("run_review", judged, max(0.001, until - time.monotonic()))
         if reply["controls"] is not None:
-            caller.core.controls = decode_controls(reply["controls"])
+            known[name] = decode_controls(reply["controls"])
         if not reply.get("again"):
             return reply
 
@@ -122,8 +124,8 @@ async def _by_rules(
 ) -> dict[str, Any]:
     """As in the client, a step that could not be reviewed is no error, and rules still bind it."""
     # Workers count the reviews that they answer, and nobody answered this one.
-    caller.core.metrics.reviewed(0, 0.0)
-    caller.core.metrics.count("reviews_unchecked_total")
+    counted = dict.fromkeys(["reviews_total", "reviews_unchecked_total"], 1)
+    await count(caller.services.redis, caller.key.namespace, counted)
     async with caller.services.database.statements() as tx:
         controls = await stored_controls.load(tx, caller.key.namespace)
     reply = review_by_rules(
