@@ -12,6 +12,7 @@ from pathlib import Path
 from chaos import checks
 from chaos.faults import LEAST_EVENTS, storm
 from chaos.fleet import running_fleet
+from chaos.governing import KILLS, govern
 from chaos.violation import Violation, in_time, say
 from chaos.workload import NAMESPACE, events_of
 from forewarn_shared.confidence import DAY
@@ -56,8 +57,9 @@ async def _run(folder: Path, seed: int, total: int) -> int:
         say("checking the replicas")
         await checks.check_caches(fleet)
         await checks.check_search_replicas(fleet, events)
+        await govern(fleet, calm)
         checks.check_logs(fleet)
-        return struck
+        return struck + KILLS
 
 
 async def _bounded_run(seed: int, total: int) -> int:

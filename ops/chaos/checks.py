@@ -70,6 +70,7 @@ async def check_caches(fleet: Fleet) -> None:
         "status": "checked",
         "position": str(snapshot.position),
         "memories": len(memories),
+        "facts": sorted(entry.data.decode() for entry in snapshot.facts),
         **{f"feature {feature}": count for feature, count in counts.items()},
         **{f"memory {signature}": repr(memory) for signature, memory in memories.items()},
     }

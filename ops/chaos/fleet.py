@@ -33,6 +33,8 @@ class Fleet:
     # Our own connections, which pass through no proxy.
     services: Services
     agents_proxy: Proxy
+    # To Postgres, for commands.
+    operators_proxy: Proxy
     producers: list[Producer] = field(default_factory=list)
     workers: list[Worker] = field(default_factory=list)
     replicas: list[Worker] = field(default_factory=list)
@@ -91,7 +93,8 @@ async def running_fleet(
             postgres = await proxy(f".s.PGSQL.{number}", "postgres/.s.PGSQL.5432")
             return Worker(folder / f"{name}.log", roles, redis, postgres)
 
-        fleet = Fleet(servers, services, await proxy("agents.sock", "redis.sock"))
+        operators = await proxy(".s.PGSQL.300", "postgres/.s.PGSQL.5432")
+        fleet = Fleet(servers, services, await proxy("agents.sock", "redis.sock"), operators)
         for n in range(producers):
             fleet.producers.append(Producer(folder / f"producer-{n}.log", fleet.agents_proxy))
         for n, roles in enumerate(workers):

@@ -6,7 +6,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,10 @@ _LONGEST_LINE = 1 << 30
 
 
 class Process:
-    def __init__(self, log: Path, arguments: Sequence[str]) -> None:
+    def __init__(
+        self, log: Path, arguments: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> None:
+        self._variables = dict(variables or {})
         self.name, self.log, self._arguments = log.stem, log, arguments
         self._process: asyncio.subprocess.Process | None = None
 
@@ -31,7 +34,7 @@ class Process:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
-                env=inherited,
+                env=inherited | self._variables,
                 limit=_LONGEST_LINE,
                 start_new_session=True,
             )

@@ -28,6 +28,7 @@ def _cache(guard: SyncGuard, order: dict[str, Any]) -> dict[str, Any]:
     held: dict[str, Any] = {"status": cache.status()[0]}
     if (replica := cache.replica) is not None:
         held |= {"position": str(replica.position), "memories": len(replica)}
+        held["facts"] = sorted(data.decode() for data in replica.facts.encoded())
         held |= {f"feature {one}": list(replica.counts.get(one)) for one in order["features"]}
         held |= {f"memory {one}": repr(replica.memory(one)) for one in order["signatures"]}
     return held
