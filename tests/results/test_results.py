@@ -2,6 +2,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import numpy
 import pytest
 from mcp.types import CallToolResult, TextContent
 
@@ -237,6 +238,8 @@ UUIDS = ("0b9c1c1e-51f0-4a4e-9a57-0d6c2f7be001", "7d1e55aa-0c3b-4f11-8e02-91aa3c
         ("claim_next_job", {}, '{"id": "%s"}', UUIDS, False),
         ("receive_message", {"queue": "in"}, '{"message_id": %s}', (71, 72), False),
         ("count_rows", {}, "%s rows", (7001, 7002), False),
+        ("post", {"body": "progress?"}, '{"copied": %s}', (7001, 7002), False),
+        ("notify", {"to": "ops"}, "Sent (%s)", (7001, 7002), True),
         ("send_message", {"to": "ops"}, '{"message_id": %s}', (71, 72), True),
         ("chat", {"text": "Hello"}, "{'ok': True, 'id': '%s'}", UUIDS, True),
         ("create_ticket", {"title": "No ink"}, "Created ticket #%s", (8, 9), True),
@@ -258,3 +261,12 @@ def test_any_output_can_be_read(output):
     result = of_command("make | grep x", output, False)
     assert len(result.telling) <= 410
     assert isinstance(result.payload, str)
+
+
+def test_an_object_that_resists_being_read_does_no_harm():
+    class Unprintable:
+        def __str__(self):
+            raise RuntimeError
+
+    assert read_result(Unprintable()).text == "Unprintable"
+    assert read_result({"error": 0.1, "status": numpy.zeros(3)}).kind == "success"

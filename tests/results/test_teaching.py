@@ -1,5 +1,6 @@
 """What a result teaches the fleet, whichever way it comes in."""
 
+import uuid
 from pathlib import Path
 
 from ways import only
@@ -53,3 +54,16 @@ async def test_a_run_is_reminded_of_its_own_error_despite_a_hidden_exit_status(w
     assert "KeyError: 'QUEUE_URL'" in first.prompt
     await run.step("Bash", PIPED, ok=True, output=output)
     assert (await run.review("Bash", TESTS)).warnings
+
+
+async def test_answers_and_new_jobs_are_progress_and_receipts_are_not(way):
+    run = await way.start(on_loop="raise")
+    seen = [
+        await run.step("Bash", {"command": f"grep -r {word} src"}, ok=False, output="Exit code 1")
+        for word in ("amber", "birch", "cedar", "delta", "ember", "fjord")
+    ]
+    seen += [await run.step("claim_next_job", {}, output=str(uuid.uuid4())) for _ in range(5)]
+    assert {one.decision for one in seen} == {"continue"}
+    for number in range(5):
+        last = await run.step("send", {"text": "News?"}, output=f'{{"message_id": {840 + number}}}')
+    assert last.blocked

@@ -30,7 +30,7 @@ _STATED_EXIT = re.compile(
 _JSON = re.compile(r"\s*[\[{]")
 # Pydantic prints a model as `a=1 b='x'`, with no brackets or commas.
 _PRINTED_MODEL = re.compile(r"(?:meta=(?:None|\{.{0,500}?\}) )?content=['\"\[]")
-_PRINTED_FIELD = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<!,) (?=\w+=)""")
+_PRINTED_FIELD = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<!,) (?=\w+=)""")
 _PRINTED = re.compile(r"""\s*(?:\[?\{'|\[?[A-Z]\w+\(\w+=)""")
 # A syntax tree takes hundreds of times the memory of its text.
 _LONGEST_PRINTED = 200_000
@@ -49,6 +49,14 @@ class Unwrapped(NamedTuple):
 
 
 def unwrap(output: object) -> Unwrapped:
+    try:
+        return _unwrap(output)
+    except Exception:
+        # It is the user's object: an array will not say whether it is true, and `str` may raise.
+        return Unwrapped(_spelled(output))
+
+
+def _unwrap(output: object) -> Unwrapped:
     if isinstance(output, BaseException):
         return Unwrapped(f"{type(output).__name__}: {unwrap(str(output)).text}", failed=True)
     failed = code = unfinished = None
@@ -186,8 +194,15 @@ def _block_text(block: Any) -> str:
 def _spelled(value: object) -> str:
     if isinstance(value, dict | list | tuple | bool):
         with contextlib.suppress(ValueError, TypeError, RecursionError):
-            return json.dumps(value, ensure_ascii=False, default=as_text)
-    return as_text(value)
+            return json.dumps(value, ensure_ascii=False, default=_for_json)
+    try:
+        return as_text(value)
+    except Exception:
+        return type(value).__name__
+
+
+def _for_json(value: object) -> object:
+    return _spelled(value) if (fields := _fields_of(value)) is value else fields
 
 
 def _exit_code(fields: Mapping[str, Any]) -> int | None:

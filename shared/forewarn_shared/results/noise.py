@@ -33,16 +33,18 @@ _PASSING = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-# In an error, a long number or a mix of letters and digits is a reference and not a measure.
-_REFERENCE = re.compile(
-    rf"\b(?:{_UUID}|\d{{4,}}|[0-9a-f]{{12,}}|(?=[a-z]*\d+[a-z]+\d)[a-z\d]{{6,}}|[a-z]+[-_]\d{{3,}})\b",
-    re.IGNORECASE,
+_OPAQUE = (
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}"
+    r"|(?=[a-z]*\d+[a-z]+\d)[a-z\d]{6,}|[a-z]+[-_]\d{3,}"
 )
+# In an error, a long number or a mix of letters and digits is a reference and not a measure.
+_REFERENCE = re.compile(rf"\b(?:{_OPAQUE}|\d{{4,}})\b", re.IGNORECASE)
+# A number with no such label may be a count: queries are sent too.
 _RECEIPT = re.compile(
     r"(?:(?:\b|_)s?id|(?-i:Id|ID)|number|receipt|confirmation|reference|seq(?:uence)?|offset)"
     r"[\"':=# ]{1,4}<?(?=[\w.@+/=-]{0,64}\d)[\w.@+/=-]+|[#/]\d+\b|\b[a-z]{2,8}_(?=[a-z]*\d)\w+"
-    r"|\b(?:message|comment|ticket|issue|post|email) \d+\b|^\s*\d+\s*$",
+    r"|\b(?:message|comment|ticket|issue|post|email|sent|posted|queued)(?: as)?[ :(]{1,2}\d+\b"
+    rf"|\b(?:{_OPAQUE})\b|^\d+$",
     re.IGNORECASE,
 )
 _CONTENT = re.compile(r"(?:^|[._])(?:text|message|body|content|title|subject|comment|note)$")
@@ -59,7 +61,7 @@ def without_noise(text: str, *, failed: bool = False, receipt: bool = False) -> 
     if receipt:
         text = _RECEIPT.sub("", text)
     text = _PASSING.sub("", text)
-    return _REFERENCE.sub("", text) if failed or receipt else text
+    return _REFERENCE.sub("", text) if failed else text
 
 
 def gets_receipt(call: Call) -> bool:

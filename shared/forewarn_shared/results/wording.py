@@ -13,7 +13,7 @@ _OPENS_WITH_ERROR = re.compile(
     r"|Error (executing|calling|running|invoking) |An error occurred while "
     r"|(/\w+)*/?(ba|z)?sh: .{1,200}(not found|No such file or directory|Permission denied))"
 )
-_LEAD = r"\s*(?:<tool_use_error>|Error: |Exit code \d+\n|\w+(?::\S+)? hook [\w ]{1,20}: )?"
+_LEAD = r"\s*+(?:<tool_use_error>|Error: |Exit code \d+\n|\w+(?::\S+)? hook [\w ]{1,20}: )?"
 # A person, a permission check or a guard said no, or the agent was stopped in the middle.
 _NEVER_FINISHED = re.compile(
     rf"{_LEAD}(?:The user (?:doesn't want to"
