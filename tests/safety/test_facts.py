@@ -4,21 +4,25 @@ import time
 import traceback
 
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from redis.asyncio import Redis
 from structlog.testing import capture_logs
 
 from forewarn import Guard, SyncGuard, Unavailable
 from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.facts.requests import Caller, FactRequest
+from forewarn_shared.facts.requests import Caller, FactRequest, Write
 from forewarn_shared.requests import Request
 from forewarn_workers.answering import Answerer
+from forewarn_workers.facts.writing import write
 from forewarn_workers.governance.erasing import erase
 from forewarn_workers.governance.target import Target
 from forewarn_workers.ingest.intake import take_in
 from forewarn_workers.memory.lease import leased
 from forewarn_workers.memory.requests import handlers
 from forewarn_workers.store.database import describe
-from support import leave_out, recorded
+from forewarn_workers.store.migrations.versions import v0002_upgrade
+from support import forewarn, leave_out, recorded
 
 PRIVATE = "Ingrid has a peanut allergy"
 
@@ -109,6 +113,44 @@ async def test_another_runs_write_stands_when_the_first_is_erased(writers, servi
     assert guard.facts.read("shop.opens").tags == ("lou",)
     await erase(services, namespace, Target(subject="lou"), "operator")
     assert guard.facts.read("shop.opens") is None
+
+
+async def test_a_second_write_from_before_the_upgrade_stands_too(bench):
+    def upgrade(connection):
+        with Operations.context(MigrationContext.configure(connection)):
+            v0002_upgrade._keep_second_writes()
+
+    async with leased(bench.services, "default") as lease:
+        for source in "ada", "bob", "bob":
+            await write(lease, Caller(source=source, now=time.time()), Write(key="jam", text="fig"))
+        # 0.1.0 kept only the audit entry.
+        await lease.tx.run("DELETE FROM facts WHERE source = 'bob'")
+        await lease.tx.connection.run_sync(upgrade)
+        await leave_out(lease, ["ada"])
+    rows = await bench.rows("SELECT source, status FROM facts ORDER BY source")
+    assert rows == [("ada", "withdrawn"), ("bob", "alive")]
+
+
+async def test_a_newer_export_erases_the_fact_in_a_copy(
+    guard, operator, stack, namespace, tmp_path
+):
+    urls = {
+        "FOREWARN_URL": stack.settings.url,
+        "FOREWARN_DATABASE_URL": stack.settings.database_url,
+    }
+
+    def copied(file):
+        for words in (["export", file, "--namespace", namespace], ["import", file]):
+            result = forewarn(*words, env={**urls, "FOREWARN_NAMESPACE": f"{namespace}-copy"})
+            assert result.returncode == 0, result.stderr
+
+    await guard.facts.write("diet", PRIVATE)
+    async with Guard(stack.settings.url, f"{namespace}-copy", cache=False) as copy:
+        copied(tmp_path / "older.jsonl")
+        assert (await copy.facts.read("diet")).text == PRIVATE
+        operator("erase", "--containing", "Ingrid")
+        copied(tmp_path / "newer.jsonl")
+        assert await copy.facts.read("diet") is None
 
 
 async def test_repeats_do_not_pile_up(writers, services, namespace):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from forewarn_shared.facts.fact import is_recalled, same_text
 from forewarn_shared.facts.history import StoredFact
+from forewarn_workers.facts.slot import Slot
 from forewarn_workers.facts.transfer import import_rows
 from forewarn_workers.memory.lease import Lease
 from forewarn_workers.store import facts, transfer
@@ -20,7 +21,14 @@ async def add_facts(
     lease: Lease, values: Sequence[StoredFact], ledger: Iterable[Record], report: Report
 ) -> None:
     tx, name = lease.tx, lease.name
-    erased = {row.fact for row in await transfer.audited(tx, name, ("erase", "purge"))}
+    removals = await transfer.audited(tx, name, ("erase", "purge"))
+    # The file's audit is in by now, and may name facts that were erased after an earlier export.
+    ids = [row.fact for row in removals if row.action == "erase" and row.fact]
+    for value in await facts.by_id(tx, name, ids):
+        slot = await Slot.load(lease, value.subject, value.key, whole=True)
+        slot.remove([value.id])
+        await slot.save()
+    erased = {row.fact for row in removals}
     offered = {value.id: value for value in values if value.id not in erased}
     report.not_carried["facts that were erased or purged here"] += len(values) - len(offered)
     here = {value.id: value for value in await facts.everything(tx, name)}
