@@ -1,19 +1,22 @@
 """What `Guard` and `SyncGuard` share: the link's life, publishing and asking."""
 
+import asyncio
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from forewarn._link import Link, redis_for
+from forewarn._exits import drain_on_sigterm, is_pool_worker
+from forewarn._link import Link, close_for_signal, redis_for
 from forewarn._metrics import Metrics, log
 from forewarn._publisher import is_routine
 from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
-from forewarn._waiting import Wait
+from forewarn._waiting import Wait, block, finish
 from forewarn_shared.controls.document import NO_CONTROLS
 from forewarn_shared.drift.topology_file import load_topology
 from forewarn_shared.errors import InvalidInput, Unavailable
@@ -29,13 +32,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MACHINE_CLOCK = time.time
 _cores: "weakref.WeakSet[Core]" = weakref.WeakSet()
 
 
 class Core:
     def __init__(self, settings: Settings, outgoing: Outgoing, clock: Callable[[], float]) -> None:
         redis_for(settings)  # A malformed URL is an error now, not at the first step.
-        self.settings, self.outgoing, self.clock = settings, outgoing, clock
+        self.settings, self.outgoing, self._clock = settings, outgoing, clock
+        # Any other clock gives the times that its owner means, and is not corrected.
+        self._machine_clock = clock if clock is _MACHINE_CLOCK else None
         self.detectors: tuple[Detector, ...] = ()
         self.topology = load_topology(settings)
         self._held: list[bytes] | None = None
@@ -48,9 +54,12 @@ class Core:
         self.runs: weakref.WeakValueDictionary[str, Lineage] = weakref.WeakValueDictionary()
         self._start_afresh()
         _cores.add(self)
+        # Here too, as the link may be opened by a thread that cannot set a handler.
+        drain_on_sigterm(close_for_signal)
 
     def _start_afresh(self) -> None:
         self.metrics = Metrics()
+        self.entered_runs = 0
         self._lock = threading.Lock()
         self._link: Link | None = None
         self.renewing: Future[None] | None = None
@@ -62,9 +71,14 @@ class Core:
             return offline
         with self._lock:
             if self._link is None or not self._link.alive:
-                self._link = Link(self.settings, self.metrics)
+                self._link = Link(self.settings, self.metrics, self._machine_clock)
                 weakref.finalize(self, self._link.close).atexit = False
             return self._link
+
+    def clock(self) -> float:
+        """The fleet's time. Events carry the uncorrected one, and are corrected on arrival."""
+        link = self._link
+        return self._clock() + (link.publisher.skew if link else 0.0)
 
     def saw(self, position: Position) -> None:
         with self._lock:
@@ -78,21 +92,23 @@ class Core:
         with self.metrics.contained():
             try:
                 values = fields()
-                event = encode_event(kind, at=float(self.clock()), **values)
+                event = encode_event(kind, at=float(self._clock()), **values)
             except InvalidInput as error:
                 self.metrics.dropped("events_dropped_invalid_total", str(error))
                 return
             if self._held is None:
                 self.link.publisher.put(event, routine=is_routine(kind, values))
+                if is_pool_worker() and self.entered_runs <= 0 and not _in_event_loop():
+                    finish(self.deliver(block))
             else:
                 self._held.append(event)
 
     @contextmanager
-    def holding(self) -> Iterator[None]:
+    def holding(self) -> Iterator[list[bytes]]:
         """Keeps events back until the block has ended well."""
         held = self._held = []
         try:
-            yield
+            yield held
         finally:
             self._held = None
         for event in held:
@@ -132,6 +148,11 @@ class Core:
                 log.warning("flush_incomplete", unsent=accepted - publisher.sent)
         return max(0, accepted - publisher.sent)
 
+    async def deliver(self, wait: Wait) -> None:
+        """Flushes if this process may be killed as soon as its task is done, and Redis is there."""
+        if is_pool_worker() and self._link is not None and not self._link.publisher.failing:
+            await self.flush(wait, self.settings.close_timeout)
+
     async def settle(self, wait: Wait, timeout: float) -> bool:
         link = self.link
         try:
@@ -160,6 +181,14 @@ class Core:
             "cache_actions_evicted": 0 if replica is None else replica.evicted,
             "cache_age_seconds": (cache.age if cache else None) or 0.0,
         }
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _after_fork() -> None:

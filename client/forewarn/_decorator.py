@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar, Unpack, cast
 
 from forewarn._enforcement import Enforcement
@@ -26,7 +27,7 @@ def guard_step(
     on_review: Callable[[Review], object] | None = None,
     **enforcement: Unpack[Enforcement],
 ) -> Callable[[F], F]:
-    """Decorates a plain or async function. Raising an exception counts as failing.
+    """Decorates a plain or async function or generator. Raising an exception counts as failing.
 
     With `tool`, the function's arguments are reviewed as a call of that tool. Otherwise the step
     is prose: what `input_getter` returns, else the argument named action, context, task or
@@ -53,36 +54,59 @@ def guard_step(
                 log.warning("step_failed_before", step=name, error=review.warnings[0].feedback)
             return steps, review
 
-        def failed(steps: Steps, review: Review, error: Exception) -> None:
-            # A guarded call further in was stopped, which says nothing about this one.
-            if not isinstance(error, GuardrailError):
-                steps.close(review, False, error, None, None)
-
         @functools.wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            steps, review = await before(suspend, args, kwargs)
-            try:
-                result = await function(*args, **kwargs)
-            except Exception as error:
-                failed(steps, review, error)
-                raise
-            steps.close(review, True, result, None, None)
-            return result
+            with _reporting(*await before(suspend, args, kwargs)) as result:
+                result[0] = await function(*args, **kwargs)
+            return result[0]
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            steps, review = finish(before(block, args, kwargs))
-            try:
-                result = function(*args, **kwargs)
-            except Exception as error:
-                failed(steps, review, error)
-                raise
-            steps.close(review, True, result, None, None)
-            return result
+            with _reporting(*finish(before(block, args, kwargs))) as result:
+                result[0] = function(*args, **kwargs)
+            return result[0]
 
+        @functools.wraps(function)
+        def guarded_generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            with _reporting(*finish(before(block, args, kwargs))) as result:
+                result[0] = yield from function(*args, **kwargs)
+            return result[0]
+
+        @functools.wraps(function)
+        async def guarded_async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+            with _reporting(*await before(suspend, args, kwargs)), suppress(StopAsyncIteration):
+                # What `yield from` does, which async generators lack.
+                async with aclosing(function(*args, **kwargs)) as items:
+                    item = await anext(items)
+                    while True:
+                        try:
+                            sent = yield item
+                        except Exception as error:
+                            item = await items.athrow(error)
+                        else:
+                            item = await items.asend(sent)
+
+        if inspect.isasyncgenfunction(function):
+            return cast(F, guarded_async_generator)
+        if inspect.isgeneratorfunction(function):
+            return cast(F, guarded_generator)
         return cast(F, guarded_async if inspect.iscoroutinefunction(function) else guarded)
 
     return decorate
+
+
+@contextmanager
+def _reporting(steps: Steps, review: Review) -> Iterator[list[Any]]:
+    """Yields a place for the result. A cancelled or abandoned step is not reported."""
+    result: list[Any] = [None]
+    try:
+        yield result
+    except Exception as error:
+        # A guarded call further in was stopped, which says nothing about this one.
+        if not isinstance(error, GuardrailError):
+            steps.close(review, False, error, None, None)
+        raise
+    steps.close(review, True, result[0], None, None)
 
 
 def _by_name(signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str, Any]:

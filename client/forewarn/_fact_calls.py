@@ -16,7 +16,7 @@ from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts import requests as wire
 from forewarn_shared.facts.fact import RENEW_EVERY, Fact, Polarity, is_recalled, load_fact, scored
-from forewarn_shared.facts.redacting import stored_key, stored_text
+from forewarn_shared.facts.redacting import refuse_secrets
 from forewarn_shared.facts.requests import Caller, checked
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.privacy.outgoing import checked_name
@@ -77,8 +77,8 @@ class FactCalls:
             )
 
     def key(self, key: str) -> str:
-        safe = self._core.outgoing.text(checked_name("key", key), MAX_NAME)
-        return stored_key(key, safe, self._core.settings.namespace)
+        refuse_secrets(checked_name("key", key), redact=self._core.outgoing.text)
+        return checked_name("key", key)
 
     def text(self, what: str, text: object) -> str:
         if not isinstance(text, str) or len(text) > MAX_TEXT:
@@ -104,15 +104,12 @@ class FactCalls:
         given: dict[str, Any] = {"on_conflict": self._core.settings.fact_on_conflict, **options}
         _refuse_unknown(options, WriteOptions.__optional_keys__)
         await self._inheriting(options.get("subject"), changing=True)
-        caller, key, text = (
-            self.caller(given.pop("subject", None)),
-            self.key(key),
-            self.text("text", text),
-        )
+        caller, key = self.caller(given.pop("subject", None)), self.key(key)
+        written, text = text, self.text("text", text)
         if not text.strip():
             raise InvalidInput("text must not be empty")
-        text = stored_text(key, text)
         given["tags"] = self._tags(given.get("tags", ()))
+        refuse_secrets(key, written, options.get("tags", ()), self._core.outgoing.text)
         asked = checked(wire.Write, key=key, text=text, **given)
         # The caller's own retry of a swap must hear that it won, or it would apply it twice.
         once = asked.reservation and to_hex(digest(caller.subject or "", asked.model_dump_json()))

@@ -8,10 +8,11 @@ import asyncio
 import atexit
 import contextlib
 import os
+import signal
 import socket
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,13 +24,14 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 
 from forewarn._cache import Cache
 from forewarn._channels import Channels
+from forewarn._exits import drain_on_sigterm
 from forewarn._metrics import Metrics
 from forewarn._publisher import Publisher
 from forewarn._reporting import Reporter
 from forewarn._requests import ask
 from forewarn._retry import OUTAGES
 from forewarn_shared import locations
-from forewarn_shared.errors import SettingsError
+from forewarn_shared.errors import SettingsError, Unavailable
 from forewarn_shared.feed import Position
 from forewarn_shared.keys import Keys
 from forewarn_shared.requests import SCRATCH_PREFIX, Kind
@@ -85,7 +87,9 @@ def redis_for(settings: Settings) -> Redis:
 
 
 class Link:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, metrics: Metrics, clock: Callable[[], float] | None = None
+    ) -> None:
         self.pid = os.getpid()
         self._settings, self._metrics = settings, metrics
         self._redis, self._keys = redis_for(settings), Keys(settings.namespace)
@@ -94,7 +98,7 @@ class Link:
         self._close_timeout = settings.close_timeout
         self.closed: Future[int] = Future()
         self.publisher = Publisher(
-            self._loop, self._redis, self._keys, settings.buffer_size, metrics
+            self._loop, self._redis, self._keys, settings.buffer_size, metrics, clock
         )
         self.cache = Cache(self._redis, self._keys, settings, metrics) if settings.cache else None
         self.channels = Channels(self._redis, self._keys, metrics)
@@ -104,6 +108,7 @@ class Link:
         self._dropped = 0
         threading.Thread(target=self._work, name="forewarn", daemon=True).start()
         _open_links.add(self)
+        drain_on_sigterm(close_for_signal)
         if "multiprocessing.util" in sys.modules:
             # Its children leave through os._exit, which skips atexit.
             sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
@@ -120,10 +125,21 @@ class Link:
 
     async def settle(self, accepted: int, timeout: float) -> None:
         await self.publisher.drained(accepted)
-        position = Position.parse((await self.ask("settle", {}, timeout))["position"])
+        publisher = self.publisher
+        own = {"sender": publisher.id, "since": publisher.since} if publisher.since else {}
+        reply = await self.ask("settle", own, timeout)
+        position, publisher.since = (
+            Position.parse(reply["position"]),
+            reply.get("since", publisher.since),
+        )
         if self.cache is not None:
             await self.cache.reached(position)
         await self.channels.catch_up()
+        if refused := reply.get("refused"):
+            raise Unavailable(
+                f"the workers refused {len(refused):,} of this guard's events ({refused[-1]}); "
+                "see forewarn dead-letters list"
+            )
 
     def close(self, timeout: float | None = None) -> Future[int]:
         """Starts to drain and stop. The result is the number of events left unsent."""
@@ -135,6 +151,9 @@ class Link:
         return self.closed
 
     def _work(self) -> None:
+        if hasattr(signal, "pthread_sigmask"):
+            # Delivered here, it would not wake a main thread that waits.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         try:
             with (
                 self._metrics.contained(),
@@ -171,6 +190,17 @@ class Link:
         with contextlib.suppress(*OUTAGES):
             async with asyncio.timeout(0.2):
                 await self._redis.aclose()
+
+
+def close_for_signal() -> bool:
+    for link in list(_open_links):
+        if link.alive and link.publisher.is_held_up:
+            link._loop.call_soon_threadsafe(
+                link._loop.call_later, 0.001, os.kill, link.pid, signal.SIGTERM
+            )
+            return False
+    _close_all()
+    return True
 
 
 @atexit.register

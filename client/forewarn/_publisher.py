@@ -1,18 +1,20 @@
 """A bounded buffer of events, sent to Redis in batches."""
 
 import asyncio
+import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from redis.asyncio import Redis
 
 from forewarn._metrics import Metrics
-from forewarn._retry import REDIS_TIMEOUT, keep_trying
-from forewarn_shared.events import EVENT_FIELD
+from forewarn._retry import OUTAGES, REDIS_TIMEOUT, keep_trying
+from forewarn_shared.events import EVENT_FIELD, SAME_TIME, SENDER_FIELD, SKEW_FIELD, new_id
+from forewarn_shared.feed import Position
 from forewarn_shared.keys import NAMESPACES, Keys
 
 _BATCH = 500
@@ -22,6 +24,7 @@ _BUFFER_BYTES = 64_000_000
 # after each event the thread looks by itself, and only news that somebody waits for wakes it.
 _LOOK_EVERY = 0.1
 _LOOK_FOR = 60.0
+_CHECK_CLOCK_EVERY = 60.0
 
 
 def is_routine(kind: str, fields: Mapping[str, Any]) -> bool:
@@ -32,9 +35,25 @@ def is_routine(kind: str, fields: Mapping[str, Any]) -> bool:
 class Publisher:
     """`put` may be called from any thread; the rest runs on the link's loop."""
 
+    # The seconds by which Redis's clock is ahead of this machine's.
+    skew = 0.0
+    # The latest attempt to send has failed.
+    failing = False
+
     def __init__(
-        self, loop: asyncio.AbstractEventLoop, redis: Redis, keys: Keys, size: int, metrics: Metrics
+        self,
+        loop: asyncio.AbstractEventLoop,
+        redis: Redis,
+        keys: Keys,
+        size: int,
+        metrics: Metrics,
+        clock: Callable[[], float] | None,
     ) -> None:
+        """`clock` is the machine's, or None if the events carry times that were given."""
+        self._clock, self._clock_checked = clock, float("-inf")
+        self.id = new_id()[:12]
+        # The id of its first entry in the stream, before which none of its events was refused.
+        self.since: str | None = None
         self._loop, self._redis, self._keys = loop, redis, keys
         self._size, self._metrics = size, metrics
         self._lock = threading.Lock()
@@ -62,7 +81,17 @@ class Publisher:
         if wake:
             self._loop.call_soon_threadsafe(self._filled.set)
 
+    @property
+    def is_held_up(self) -> bool:
+        """Whether a signal has stopped the calling thread in the middle of `put`."""
+        if free := self._lock.acquire(timeout=0.05):
+            self._lock.release()
+        return not free
+
     async def run(self) -> None:
+        # Reviews go by the fleet's clock too, so this does not wait for an event.
+        with self._metrics.contained(), contextlib.suppress(*OUTAGES), self._noting_failure():
+            await self._check_clock()
         await keep_trying("publishing", self._send_batch, self._metrics)
 
     async def drained(self, accepted: int) -> None:
@@ -83,16 +112,48 @@ class Publisher:
             if look is not None:
                 look.cancel()
 
+    async def _check_clock(self) -> None:
+        # By the clock itself, so that a jump or a night's sleep brings the check forward.
+        if self._clock is None or 0 <= self._clock() - self._clock_checked < _CHECK_CLOCK_EVERY:
+            return
+        # An entry's id holds the time, and access rules need not allow the command TIME.
+        key, before = self._keys.run(f"@clock-{self.id}"), self._clock()
+        pipeline = self._redis.pipeline(transaction=False).xadd(key, {"": ""}).expire(key, 0)
+        async with asyncio.timeout(REDIS_TIMEOUT):
+            entry, _ = await pipeline.execute()
+        theirs, self._clock_checked = Position.parse(entry).epoch / 1000, self._clock()
+        least, most = theirs - self._clock_checked, theirs - before
+        # It stays as it is while it fits, since a change could reorder events.
+        if not least - SAME_TIME <= self.skew <= most + SAME_TIME:
+            self.skew = least
+
     async def _send_batch(self) -> None:
         await self._wait_for_events()
+        with self._noting_failure():
+            await self._check_clock()
+            await self._send_waiting()
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OUTAGES:
+            self.failing = True
+            raise
+        self.failing = False
+
+    async def _send_waiting(self) -> None:
         with self._lock:
             waiting = list(islice(self._buffer, _BATCH))
         pipeline = self._redis.pipeline(transaction=False)
         # With every batch, so that workers find the namespace again after Redis was wiped.
         pipeline.sadd(NAMESPACES, self._keys.namespace)
         count = size = 0
+        about: dict[Any, Any] = {SENDER_FIELD: self.id} | (
+            {SKEW_FIELD: self.skew} if self.skew else {}
+        )
         while count < len(waiting) and size < _BATCH_BYTES:
-            pipeline.xadd(self._keys.events, {EVENT_FIELD: waiting[count]})
+            pipeline.xadd(self._keys.events, {EVENT_FIELD: waiting[count], **about})
             size += len(waiting[count])
             count += 1
         # A batch stays buffered until Redis has it. Sending it twice is safe: events have ids.
@@ -103,6 +164,8 @@ class Publisher:
         # A nearly full Redis takes part of a batch. Sending that part again would fill it again.
         refused = [number for number, one in enumerate(added) if isinstance(one, Exception)]
         count = min(refused, default=count)
+        if count and self.since is None:
+            self.since = str(Position.parse(added[0]).epoch)
         with self._lock:
             for _ in range(count):
                 self._bytes -= len(self._buffer.popleft())

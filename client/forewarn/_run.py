@@ -204,11 +204,14 @@ class BaseRun:
         )
 
     def _enter(self) -> Self:
+        self._core.entered_runs += 1
         entered_runs.set((*entered_runs.get(), self))
         return self
 
-    def _leave(self) -> None:
+    async def _leave(self, wait: Wait) -> None:
+        self._core.entered_runs -= 1
         entered_runs.set(tuple(run for run in entered_runs.get() if run is not self))
+        await self._core.deliver(wait)
 
 
 class Run(BaseRun):
@@ -218,7 +221,7 @@ class Run(BaseRun):
         return self._enter()
 
     async def __aexit__(self, *_: object) -> None:
-        self._leave()
+        await self._leave(suspend)
 
     async def before_step(
         self,
@@ -260,7 +263,7 @@ class SyncRun(BaseRun):
         return self._enter()
 
     def __exit__(self, *_: object) -> None:
-        self._leave()
+        finish(self._leave(block))
 
     def before_step(
         self,

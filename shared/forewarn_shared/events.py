@@ -11,6 +11,11 @@ from forewarn_shared.errors import InvalidInput
 
 EVENT_VERSION = 1
 EVENT_FIELD = b"event"
+# Beside an event in its stream entry: who sent it, so that a refusal can reach them, and the
+# seconds to add to its time to get Redis's. A sender with no buffer may say JUST_NOW instead.
+SENDER_FIELD, SKEW_FIELD, JUST_NOW = b"sender", b"skew", b"now"
+# Clocks that differ by fewer seconds count as the same.
+SAME_TIME = 1.0
 MAX_EVENT_BYTES = 256 * 1024
 MAX_NAME = 200
 # Stands in for the subject of a run whose parent has not been heard of. It is nobody's.

@@ -12,6 +12,7 @@ Kind = Literal[
     "review",
     "run_review",
     "settle",
+    "known",
     "snapshot",
     "stats",
     "prune",

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from forewarn import Guard, SyncGuard, Unavailable
+from forewarn import Guard, InvalidInput, SyncGuard, Unavailable
 from forewarn_shared.facts.requests import Caller, FactRequest
 from forewarn_shared.keys import Keys, doorbell
 from forewarn_workers.answering import Answerer
@@ -76,10 +76,15 @@ def test_a_fact_that_has_no_room_in_the_cache_is_still_read(agent):
 
 def test_secrets_stop_at_the_client(facts):
     first, second = ("ghp_" + pair * 18 for pair in ("a1", "b2"))
-    facts.write(f"owner.{first}", f"uses {first}", tags=[first])
-    assert facts.write(f"owner.{second}", "another").status == "alive"
-    facts.write("db.password", "plum7tree")
-    facts.delete(f"owner.{second}", reason=f"leaked {second}")
-    assert facts.read(f"owner.{first}").text.startswith("uses ")
+    for key, text, tags in [
+        (f"owner.{first}", "mine", []),
+        ("owner", f"uses {first}", []),
+        ("owner", "mine", [first]),
+        ("db.password", "plum7tree", []),
+    ]:
+        with pytest.raises(InvalidInput, match="seems to hold a secret"):
+            facts.write(key, text, tags=tags)
+    facts.write("owner", "another")
+    facts.delete("owner", reason=f"leaked {second}")
     held = str([facts.query(), facts.audit()])
     assert not [secret for secret in (first, second, "plum7tree") if secret in held]

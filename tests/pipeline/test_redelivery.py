@@ -93,8 +93,9 @@ async def test_text_from_any_producer_is_cleaned(bench):
 async def test_events_older_than_the_stored_ids_are_refused_and_counted(bench):
     now = time.time()
     await bench.apply([step("a", at=now - 31 * DAY), step("b", at=now + 2 * DAY), step("c")])
-    assert await stored(bench) == 1
-    assert (await losses(bench.redis, KEYS))["events_refused"] == 2
+    assert await stored(bench) == 2
+    assert await bench.rows("SELECT id FROM events WHERE at > :soon", soon=now + 3600) == []
+    assert (await losses(bench.redis, KEYS))["events_refused"] == 1
 
 
 async def test_an_entry_trimmed_by_someone_else_is_counted_as_lost(bench):

@@ -1,19 +1,26 @@
-"""What redaction does to a fact beyond its texts. An import must agree with a client on this."""
+"""A fact is stored as it was written or not at all. An import must agree with a client on this."""
 
-from forewarn_shared.events import MAX_NAME
-from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.privacy.redaction import redact_value
+from collections.abc import Callable, Iterable
 
-
-def stored_key(key: str, redacted: str, namespace: str) -> str:
-    if redacted == key:
-        return key
-    # Two keys that differ only in what was redacted must stay two keys.
-    return f"{redacted[: MAX_NAME - 9]}#{to_hex(digest(namespace, key))[:8]}"
+from forewarn_shared.cleaning import clean_text
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.privacy.redaction import redact_text, redact_value
 
 
-def stored_text(key: str, redacted: str) -> str:
-    if len(redacted.split()) == 1:
-        # A bare value shows that it is a secret only by its key, as in "db.password".
-        [redacted] = redact_value({key: redacted}).values()
-    return redacted
+class SecretInFact(InvalidInput):
+    """Redacted, two different values would be stored as one, and read back as neither."""
+
+
+def refuse_secrets(
+    key: str, text: str = "", tags: Iterable[str] = (), redact: Callable[[str], str] = redact_text
+) -> None:
+    parts = [("key", key), ("text", text), *(("tag", tag) for tag in tags)]
+    found = [what for what, one in parts if one and redact(clean_text(one)) != clean_text(one)]
+    # A bare value shows that it is a secret only by its key, as in "db.password".
+    if len(text.split()) == 1 and [*redact_value({key: text}).values()] != [text]:
+        found.append("text")
+    if found:
+        raise SecretInFact(
+            f"the fact's {found[0]} seems to hold a secret, which redaction would change; "
+            "store the name of the place where the secret is kept instead"
+        )

@@ -13,7 +13,14 @@ def _share(part: int, whole: int) -> str:
 
 
 def print_report(summary: dict[str, Any]) -> None:
-    total = summary["total"]
+    total, before = summary["total"], summary.get("replayed_before", {})
+    if skipped := before.get("skipped"):
+        print(f"Skipped {counted(skipped, 'run')} that this namespace has from an earlier replay.")
+        if not total["runs"]:
+            print("Nothing was added.")
+            return
+    if grown := before.get("grown"):
+        print(f"Added only what is new of {counted(grown, 'run')} that it had in part.")
     runs, calls = counted(total["runs"], "run"), counted(total["calls"], "tool call")
     print(f"Replayed {runs} with {calls}, of which {total['failures']:,} failed.")
     if total["warnings"]:

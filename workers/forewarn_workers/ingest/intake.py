@@ -8,7 +8,8 @@ import structlog
 from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.event_schema import Event, NewerEvent, decode_event
-from forewarn_shared.events import EVENT_FIELD
+from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SAME_TIME, SENDER_FIELD, SKEW_FIELD
+from forewarn_shared.feed import Position
 from forewarn_shared.keys import Keys
 from forewarn_workers.ingest.full_redis import Command, write_anyway
 from forewarn_workers.ingest.losses import Loss, count_loss, dead_letter
@@ -29,28 +30,44 @@ def why_refused(at: float, now: float, retention_days: int) -> str | None:
     return "more than a day in the future" if at > now + DAY else None
 
 
+def by_redis_clock(at: float, entry_id: bytes, skew: bytes) -> float:
+    """An event's time by the one clock that the fleet shares, which an entry's id records."""
+    entry = Position.parse(entry_id)
+    # Entries of one millisecond keep their order.
+    arrived = entry.epoch / 1000 + min(entry[1], 999) / 1e6
+    if skew == JUST_NOW:
+        return at if abs(at - arrived) <= SAME_TIME else arrived
+    try:
+        at += float(skew)
+    except ValueError:
+        raise InvalidInput("skew: not a number") from None
+    # A time that was given may lie in the past, but nothing happens after it is reported.
+    return at if at <= arrived + SAME_TIME else arrived
+
+
 async def take_in(services: Services, name: str, entries: Sequence[StreamEntry]) -> None:
     keys, now = Keys(name), time.time()
     accepted: dict[bytes, Event] = {}
-    raw: dict[bytes, bytes] = {}
+    raw: dict[bytes, Mapping[bytes, bytes]] = {}
     # What becomes of each entry that is not stored.
     aside: dict[bytes, list[Command]] = {}
     for entry_id, fields in entries:
         if not fields:
             aside[entry_id] = [count_loss(keys, "events_lost")]
             continue
-        data = fields.get(EVENT_FIELD) or repr(dict(fields)).encode()
+        data = _data(fields)
         try:
             event = decode_event(data)
+            event.at = by_redis_clock(event.at, entry_id, fields.get(SKEW_FIELD, b"0"))
         except NewerEvent:
             aside[entry_id] = [("XADD", keys.waiting, "*", EVENT_FIELD, data)]
         except InvalidInput as error:
-            aside[entry_id] = _reject(keys, data, str(error))
+            aside[entry_id] = _reject(keys, fields, str(error))
         else:
             if reason := why_refused(event.at, now, services.settings.retention_days):
-                aside[entry_id] = _reject(keys, data, reason, "events_refused")
+                aside[entry_id] = _reject(keys, fields, reason, "events_refused")
             else:
-                accepted[entry_id], raw[entry_id] = event, data
+                accepted[entry_id], raw[entry_id] = event, fields
     for entry_id, why in (await store(services, name, accepted)).items():
         aside[entry_id] = _reject(keys, raw[entry_id], why)
     for entry_id, commands in aside.items():
@@ -83,7 +100,12 @@ async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> 
 
 
 def _reject(
-    keys: Keys, data: bytes, reason: str, loss: Loss = "events_dead_lettered"
+    keys: Keys, fields: Mapping[bytes, bytes], reason: str, loss: Loss = "events_dead_lettered"
 ) -> list[Command]:
     log.warning("dead_letter", namespace=keys.namespace, reason=reason)
-    return dead_letter(keys, data, reason, loss)
+    sender = fields.get(SENDER_FIELD, b"")[:64]
+    return dead_letter(keys, _data(fields), reason, loss, sender=sender)
+
+
+def _data(fields: Mapping[bytes, bytes]) -> bytes:
+    return fields.get(EVENT_FIELD) or repr(dict(fields)).encode()

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from redis.asyncio import Redis
 
 from forewarn_shared.confidence import DAY
-from forewarn_shared.events import EVENT_FIELD, MAX_EVENT_BYTES
+from forewarn_shared.events import EVENT_FIELD, MAX_EVENT_BYTES, SENDER_FIELD
 from forewarn_shared.hashing import digest
 from forewarn_shared.keys import Keys
 from forewarn_workers.ingest.full_redis import APPEND_CAPPED, Command
@@ -32,12 +32,14 @@ def dead_letter(
     reason: str,
     loss: Loss = "events_dead_lettered",
     stage: Stage = "ingest",
+    sender: bytes = b"",
 ) -> list[Command]:
     # Both ends, since the run and subject by which an erasure finds it may be at either.
     too_long = len(event) > 2 * MAX_EVENT_BYTES
     kept = event[:MAX_EVENT_BYTES] + event[-MAX_EVENT_BYTES:] if too_long else event
     why = reason[:_LONGEST_REASON].encode("utf-8", "replace")
-    about = "v", LETTER_VERSION, "stage", stage, "size", len(event), "reason", why
+    about: Command = "v", LETTER_VERSION, "stage", stage, "size", len(event), "reason", why
+    about += (SENDER_FIELD, sender) if sender else ()
     add = APPEND_CAPPED, keys.dead_letters, _MOST_LETTERS, _MOST_BYTES, *about, EVENT_FIELD, kept
     return [add, count_loss(keys, loss)]
 
@@ -55,6 +57,14 @@ def uncounted(keys: Keys, body: str, error: Exception) -> list[Command]:
 def said_in(fields: Mapping[bytes, bytes]) -> list[bytes]:
     """Those values of a dead letter that may hold something of the event."""
     return [fields.get(EVENT_FIELD, b""), fields.get(b"reason", b"")]
+
+
+async def refusals(redis: Redis, keys: Keys, sender: str, since: str) -> tuple[list[str], str]:
+    """Why each of a sender's events was turned away, from an entry id on; and where to go on."""
+    letters = await redis.xrange(keys.dead_letters, since)
+    own = [fields for _, fields in letters if fields.get(SENDER_FIELD) == sender.encode()]
+    reasons = [fields[b"reason"].decode("utf-8", "replace") for fields in own]
+    return reasons, f"({letters[-1][0].decode()}" if letters else since
 
 
 async def losses(redis: Redis, keys: Keys) -> dict[str, int]:

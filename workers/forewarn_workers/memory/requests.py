@@ -9,7 +9,7 @@ from forewarn_shared.requests import SCRATCH_PREFIX
 from forewarn_workers.answering import Handler
 from forewarn_workers.facts.requests import FactRequests
 from forewarn_workers.feed.snapshots import Snapshots
-from forewarn_workers.ingest.losses import losses
+from forewarn_workers.ingest.losses import losses, refusals
 from forewarn_workers.ingest.streams import backlog
 from forewarn_workers.memory.evidence import Removal
 from forewarn_workers.memory.lease import leased
@@ -17,7 +17,7 @@ from forewarn_workers.memory.prune import prune
 from forewarn_workers.memory.rulings import Rulings, find_lesson
 from forewarn_workers.memory.settle import settle
 from forewarn_workers.services import Services
-from forewarn_workers.store import api_keys, namespaces
+from forewarn_workers.store import api_keys, events, namespaces
 from forewarn_workers.store.totals import totals
 
 Body = dict[str, Any]
@@ -29,8 +29,16 @@ def handlers(services: Services) -> dict[str, Handler]:
     async def on_ping(name: str, _: Body) -> Body:
         return {}
 
-    async def on_settle(name: str, _: Body) -> Body:
-        return {"position": str(await settle(services, name))}
+    async def on_settle(name: str, body: Body) -> Body:
+        reply: Body = {"position": str(await settle(services, name))}
+        if sender := body.get("sender"):
+            found = await refusals(redis, Keys(name), str(sender), str(body.get("since")))
+            reply["refused"], reply["since"] = found
+        return reply
+
+    async def on_known(name: str, body: Body) -> Body:
+        async with services.database.statements() as tx:
+            return {"ids": await events.known(tx, name, [str(one) for one in body["ids"]])}
 
     async def on_snapshot(name: str, _: Body) -> Body:
         await snapshots.write(name)
@@ -80,6 +88,7 @@ def handlers(services: Services) -> dict[str, Handler]:
     return {
         "ping": on_ping,
         "settle": on_settle,
+        "known": on_known,
         "snapshot": on_snapshot,
         "prune": on_prune,
         "mark": on_mark,

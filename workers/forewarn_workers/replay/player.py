@@ -5,7 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from forewarn import Decision, Review, SyncGuard
 from forewarn._traces import RecordedRun
@@ -19,6 +20,7 @@ from forewarn_shared.settings import Settings
 from forewarn_workers.asking import ask_and_wait
 from forewarn_workers.replay.clock import VirtualClock
 from forewarn_workers.replay.drift import drift_of
+from forewarn_workers.replay.repeats import Earlier, earlier_replay
 from forewarn_workers.replay.survey import Trace
 
 _FIRST_ANSWER = 5.0
@@ -43,6 +45,8 @@ class Played:
     decisions: dict[int, Decision]
     # Verdict fields by step index, or None when drift is off.
     drift: dict[int, dict[str, Any]] | None = None
+    # Set if the namespace had all or some of the run. Only what was new has verdicts.
+    repeat: Literal["skipped", "grown"] | None = None
 
     def verdict_rows(self) -> Iterator[dict[str, Any]]:
         drift = self.drift or {}
@@ -72,13 +76,42 @@ def play(
         seen: Counter[str] = Counter()
         with _guard(settings, namespace, clock) as guard:
             for trace in group:
+                copies: Counter[str] = Counter()
                 for run in trace.read():
                     # Two recorded runs may share an id, which would make them one run here.
                     repeat = f"#{seen[run.run_id]}" if seen[run.run_id] else ""
                     seen[run.run_id] += 1
                     run_id = cut(run.run_id + repeat, MAX_NAME)
-                    verdicts = _play_run(guard, clock, run, run_id)
-                    yield Played(trace.name, run, *verdicts, drift_of(guard, run, run_id))
+                    known = partial(_known, settings, namespace)
+                    earlier = earlier_replay(run, copies[run.run_id], known)
+                    copies[run.run_id] += 1
+                    yield _played(guard, clock, trace.name, run, run_id, earlier)
+
+
+def _known(settings: Settings, namespace: str | None, ids: list[str]) -> list[str]:
+    if namespace is None:
+        return []
+    own = settings.model_copy(update={"namespace": namespace})
+    return list(ask_and_wait(own, "known", {"ids": ids}, timeout=_PATIENCE)["ids"])
+
+
+def _played(
+    guard: SyncGuard,
+    clock: VirtualClock,
+    trace: str,
+    run: RecordedRun,
+    run_id: str,
+    earlier: Earlier,
+) -> Played:
+    clock.next_run()
+    if earlier.whole:
+        # Its time passes all the same, so that what is new comes after it.
+        for _ in run.steps:
+            clock.next_step()
+        return Played(trace, run, {}, {}, repeat="skipped")
+    verdicts = _play_run(guard, clock, run, run_id, earlier)
+    repeat: Literal["grown"] | None = None if earlier.steps is None else "grown"
+    return Played(trace, run, *verdicts, drift_of(guard, run, run_id), repeat)
 
 
 @contextlib.contextmanager
@@ -97,18 +130,24 @@ def _guard(settings: Settings, namespace: str | None, clock: VirtualClock) -> It
 
 
 def _play_run(
-    guard: SyncGuard, clock: VirtualClock, recorded: RecordedRun, run_id: str
+    guard: SyncGuard, clock: VirtualClock, recorded: RecordedRun, run_id: str, earlier: Earlier
 ) -> tuple[dict[int, Review], dict[int, Decision]]:
-    reviews, decisions = {}, {}
-    clock.next_run()
+    reviews: dict[int, Review] = {}
+    decisions: dict[int, Decision] = {}
     agent = cut(recorded.agent, MAX_NAME) if recorded.agent else None
     # Held back, or a verdict would depend on how much of its own run had reached the cache.
-    with guard._core.holding():
+    with guard._core.holding() as held:
         run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=recorded.context)
         run._steps.peers.leave()
         # A namespace's modes and hold-out are for its agents; a replay only watches.
         run._steps.obeys = False
-        for index, step in enumerate(recorded.steps):
+        for index, step in enumerate([*recorded.steps, None]):
+            if index == earlier.steps:
+                # So far it was played only to bring the run to where it had been.
+                for had in held, reviews, decisions:
+                    had.clear()
+            if step is None:
+                break
             clock.next_step()
             if step.kind == "user":
                 run.user(step.text)
@@ -125,7 +164,8 @@ def _play_run(
                 else:
                     run._steps.close_unjudged(review, step.output, step.tokens, step.cost)
                 decisions[index] = max(review.decision, run.decision, key=strength)
-        run.finish(recorded.success)
+        end = {"success": recorded.success, "id": earlier.end_id}
+        guard._core.publish("run_finished", lambda: run._steps.fields(**end))
     if not guard.settle(_PATIENCE):
         raise Unavailable(f"run {recorded.run_id} did not settle; are all worker roles running?")
     return reviews, decisions

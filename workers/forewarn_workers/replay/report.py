@@ -42,11 +42,16 @@ class Report:
         self._statuses: Counter[str] = Counter()
         self._drift: Counter[str] = Counter()
         self._kinds, self._previews = Kinds(), Previews(rules)
+        self._repeats: Counter[str] = Counter()
         self._stopped: list[dict[str, Any]] = []
         # Of each run, in order: its failures, warnings that came true, and false alarms.
         self.course: list[tuple[int, int, int]] = []
 
     def add(self, played: Played) -> None:
+        if played.repeat:
+            self._repeats[played.repeat] += 1
+        if played.repeat == "skipped":
+            return
         figures = self._calls(played) + self._stop(played)
         failed = played.run.success is False
         silently = failed and not figures["failures"]
@@ -72,6 +77,7 @@ class Report:
             "total": {key: sum(one[key] for one in files.values()) for key in _FIGURES},
             "statuses": dict(self._statuses),
             **({"drift": dict(self._drift)} if self._drift else {}),
+            **({"replayed_before": dict(self._repeats)} if self._repeats else {}),
             "files": files,
             "repeated_failures": self._kinds.repeated_failures(),
             "false_alarms": self._kinds.false_alarms(),

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from redis.asyncio import Redis
 
+from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.controls.hold_out import family_of
 from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event
@@ -133,7 +134,8 @@ class RunReviewer:
         request.subject = request.subject or link.subject
         request.context = request.context or dict(link.context or {})
         asked = Asked(
-            **request.model_dump(include=set(Asked.model_fields)),
+            **request.model_dump(include=set(Asked.model_fields) - {"args"}),
+            args=dict(without_contents(request.tool or "", request.args)),
             at=request.now,
             enforced=enforces_loops(settings),
             agent=who.agent,

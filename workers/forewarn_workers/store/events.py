@@ -56,6 +56,15 @@ async def insert(tx: Transaction, namespace: str, events: Sequence[Event]) -> No
     )
 
 
+async def known(tx: Transaction, namespace: str, ids: list[str]) -> list[str]:
+    """Those of the ids that are stored, or were until their events were erased."""
+    return await tx.column(
+        "SELECT id FROM events WHERE namespace = :namespace AND id = ANY(:ids)",
+        namespace=namespace,
+        ids=ids,
+    )
+
+
 async def claim_unfolded(tx: Transaction, namespace: str, most: int) -> dict[str, str]:
     """Bodies by id. A claim only steers other workers to other events, and soon lapses."""
     rows = await tx.rows(

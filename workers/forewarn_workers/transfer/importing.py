@@ -61,7 +61,7 @@ def _read(path: Path, name: str, holds: Holds | None, report: Report) -> _Plan:
     if files.is_sqlite(path):
         tables = files.read_tables(path, (*driftguard.TABLES, *memgovern.TABLES))
         if memgovern.is_database(tables):
-            contents = memgovern.read(tables, name, report)
+            contents = memgovern.read(tables, report)
             return _Plan({"format": "memgovern"}, lambda lease: _govern(lease, contents, report))
         if not driftguard.is_sqlite_store(tables):
             raise InvalidInput(_UNKNOWN)

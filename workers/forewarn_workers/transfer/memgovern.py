@@ -10,7 +10,7 @@ from forewarn_shared.cleaning import clean_text
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.facts.fact import HALF_LIFE
 from forewarn_shared.facts.history import StoredFact
-from forewarn_shared.facts.redacting import stored_key, stored_text
+from forewarn_shared.facts.redacting import SecretInFact, refuse_secrets
 from forewarn_shared.facts.requests import Caller, Write, checked
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.privacy.redaction import redact_text
@@ -75,7 +75,7 @@ def is_database(tables: Tables) -> bool:
     return {"memories", "conflicts", "audit"} <= tables.keys()
 
 
-def read(tables: Tables, namespace: str, report: Report) -> Contents:
+def read(tables: Tables, report: Report) -> Contents:
     log = sorted(records(_Entry, tables["audit"], "audit row"), key=lambda entry: entry.id)
     about: dict[int | None, dict[str, _Entry]] = defaultdict(dict)
     tripped_conflicts: dict[int, _Entry] = {}
@@ -88,7 +88,10 @@ def read(tables: Tables, namespace: str, report: Report) -> Contents:
     replaced: set[str] = set()
     for row in sorted(records(_Memory, tables["memories"], "memory"), key=lambda row: row.id):
         try:
-            fact = _fact(row, namespace, report)
+            fact = _fact(row, report)
+        except SecretInFact:
+            report.not_carried["facts that hold a secret"] += 1
+            continue
         except InvalidInput as error:
             report.not_carried[f"facts beyond our limits ({error})"] += 1
             continue
@@ -102,7 +105,7 @@ def read(tables: Tables, namespace: str, report: Report) -> Contents:
             replaced.add(fact.key)
         facts[row.id] = fact
     report.not_carried["reservations"] += len(tables.get("reservations", ()))
-    audit = [_audit_row(entry, facts.get(entry.memory_id), namespace) for entry in log]
+    audit = [_audit_row(entry, facts.get(entry.memory_id)) for entry in log]
     sources = records(_Source, tables.get("source_stats", []), "source")
     return Contents(list(facts.values()), list(map(_record, sources)), audit)
 
@@ -111,24 +114,18 @@ def _safe(text: str) -> str:
     return redact_text(clean_text(text))
 
 
-def _key(key: str, namespace: str) -> str:
-    return stored_key(key, _safe(key), namespace)
-
-
-def _fact(row: _Memory, namespace: str, report: Report) -> StoredFact:
-    key = _key(row.key, namespace)
-    text = stored_text(key, _safe(row.text))
+def _fact(row: _Memory, report: Report) -> StoredFact:
+    refuse_secrets(row.key, row.text, row.tags)
     asked = checked(
         Write,
-        key=key,
-        text=text,
+        key=clean_text(row.key),
+        text=clean_text(row.text),
         importance=row.importance,
         half_life=HALF_LIFE if row.half_life is None else row.half_life,
-        tags=sorted(set(map(_safe, row.tags))),
+        tags=sorted(set(map(clean_text, row.tags))),
         polarity="lesson" if row.polarity == "lesson" else "fact",
     )
     caller = checked(Caller, source=clean_text(row.source), now=row.created_at)
-    report.notes["facts from which a secret was redacted"] += (key, text) != (row.key, row.text)
     other = row.polarity != asked.polarity
     report.not_carried["polarities other than fact and lesson (now plain facts)"] += other
     return StoredFact(
@@ -182,7 +179,7 @@ def _record(row: _Source) -> Record:
     return Record(clean_text(row.source), *counts, row.last_update, decided)
 
 
-def _audit_row(entry: _Entry, fact: StoredFact | None, namespace: str) -> AuditRow:
+def _audit_row(entry: _Entry, fact: StoredFact | None) -> AuditRow:
     # Our audit holds no text, so that text can be erased.
     numbers = {name: one for name, one in entry.details.items() if isinstance(one, int | float)}
     return AuditRow(
@@ -191,7 +188,7 @@ def _audit_row(entry: _Entry, fact: StoredFact | None, namespace: str) -> AuditR
         action=f"memgovern_{clean_text(entry.action)}",
         actor=clean_text(entry.actor),
         source=fact.source if fact else None,
-        key_id=None if entry.key is None else digest(_key(entry.key, namespace)),
+        key_id=None if entry.key is None else digest(_safe(entry.key)),
         fact=fact.id if fact else None,
         details=numbers,
     )

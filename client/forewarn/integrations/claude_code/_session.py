@@ -13,7 +13,7 @@ from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
 from forewarn_shared.errors import InvalidInput, SettingsError
-from forewarn_shared.events import EVENT_FIELD, encode_event
+from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SKEW_FIELD, encode_event
 from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.run.log import Command, appending, mark_of
@@ -116,7 +116,7 @@ class Session:
         event = encode_event(kind, at=time.time(), source=source, run=run, **fields)
         return [
             ("SADD", NAMESPACES, keys.namespace),
-            ("XADD", keys.events, "*", EVENT_FIELD, event),
+            ("XADD", keys.events, "*", EVENT_FIELD, event, SKEW_FIELD, JUST_NOW),
             *appending(keys, run, source, event, mark=mark),
         ]
 
