@@ -61,6 +61,16 @@ table(
     Column("ok", Boolean),
     Index("events_by_run", "namespace", "run", "at"),
     Index("events_by_time", "at"),
+    Index("events_that_start", "namespace", "run", postgresql_where=text("kind = 'run_started'")),
+    Index(
+        "events_by_parent",
+        "namespace",
+        text("(body::json ->> 'parent'::text)"),
+        postgresql_where=text("kind = 'run_started'"),
+    ),
+    Index(
+        "events_of_subjects", "namespace", "run", "at", postgresql_where=text("subject IS NOT NULL")
+    ),
     Index("events_that_warned", "namespace", postgresql_where=text("kind = 'warned'")),
 )
 table(

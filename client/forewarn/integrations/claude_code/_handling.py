@@ -18,15 +18,17 @@ from forewarn_shared.errors import ForewarnError, SettingsError, Unavailable
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 SESSION_EVENTS = ("SessionStart", "UserPromptSubmit")
 
+# The answer, and what went wrong if anything did.
+Handled = tuple[Answer, str | None]
 
-def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
-    """The answer, and what went wrong if anything did."""
+
+def handle(options: Options, hook: HookInput) -> Handled:
     before_tool = hook.event == "PreToolUse"
     if hook.event not in TOOL_EVENTS + SESSION_EVENTS:
         return {}, None
     known = Known(options)
     try:
-        return _within(options.deadline, lambda: _answer(options, hook, known)), None
+        return _within(options.deadline, lambda: _answer(options, hook, known))
     except Exception as error:
         problem = _describe(error)
         if before_tool and (answer := _by_rules(options, hook, known, problem)):
@@ -38,20 +40,22 @@ def handle(options: Options, hook: HookInput) -> tuple[Answer, str | None]:
         return (_answers.for_user(problem) if tell else {}), problem
 
 
-def _answer(options: Options, hook: HookInput, known: Known) -> Answer:
+def _answer(options: Options, hook: HookInput, known: Known) -> Handled:
     session = Session(options, hook, known)
     if hook.event == "PreToolUse":
         # Under `record_only` it is asked all the same, as an operator's mode may say otherwise.
         if not options.reviews and not session.is_served():
-            return _by_rules(options, hook, known, "no worker is serving this namespace")
-        return _answers.for_review(session.review())
+            return _by_rules(options, hook, known, "no worker is serving this namespace"), None
+        reply = session.review()
+        missed = reply["status"] == "unchecked" and reply["policy"] != "record_only"
+        return _answers.for_review(reply), reply["reason"] if missed else None
     if hook.event == "SessionStart":
         session.ping()
     elif hook.event == "UserPromptSubmit":
         session.user_spoke()
     else:
         session.step_ended()
-    return {}
+    return {}, None
 
 
 def _by_rules(options: Options, hook: HookInput, known: Known, problem: str) -> Answer:
@@ -73,9 +77,9 @@ def _by_rules(options: Options, hook: HookInput, known: Known, problem: str) -> 
     return _answers.for_review(reply.model_dump(mode="json"))
 
 
-def _within(seconds: float, job: Callable[[], Answer]) -> Answer:
+def _within(seconds: float, job: Callable[[], Handled]) -> Handled:
     """On a thread that we can leave behind, as a socket's timeout does not cover a name lookup."""
-    outcome: SimpleQueue[Answer | Exception] = SimpleQueue()
+    outcome: SimpleQueue[Handled | Exception] = SimpleQueue()
 
     def work() -> None:
         try:

@@ -12,6 +12,7 @@ def upgrade() -> None:
     _count_words_by_subject()
     _count_evidence_in_runs()
     _keep_ties_between_runs()
+    _index_lineage()
     _keep_second_writes()
     _tell_harm_marks_apart()
 
@@ -87,3 +88,13 @@ def _keep_second_writes() -> None:
 def _tell_harm_marks_apart() -> None:
     """Old rows are filled in, and old ids carried over, by the namespace's first rebuild."""
     op.add_column("lesson_counts", sa.Column("harmful", sa.Boolean()))
+
+
+def _index_lineage() -> None:
+    starts = "WHERE kind = 'run_started'"
+    for name, rest in {
+        "events_that_start": f"(namespace, run) {starts}",
+        "events_by_parent": f"(namespace, (body::json ->> 'parent')) {starts}",
+        "events_of_subjects": "(namespace, run, at) WHERE subject IS NOT NULL",
+    }.items():
+        op.execute(f"CREATE INDEX {name} ON events {rest}")
