@@ -296,3 +296,32 @@ def test_another_package_is_unexplained_and_another_version_is_not() -> None:
     assert not only(failing, sh("pip install rich==13")).unexplained
     failing = sh("pip install yaml", "No matching distribution found for yaml")
     assert only(failing, sh("pip install yaml2")).unexplained
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "bash -c 'pip install pyyaml'",
+        "cd app\npip install pyyaml 2>&1 | tail -3",
+        "pip install pyyaml | pip install acme-tools",
+        'pip install pyyaml ac""me-tools',
+        "EXTRA=acme-tools; pip install pyyaml $EXTRA",
+    ],
+)
+def test_only_the_needed_install_is_offered_however_it_was_run(between: str) -> None:
+    fix = prepared("./start", "No module named 'yaml'", between)
+    assert (fix.text, fix.unexplained) == ("first run: pip install pyyaml", False)
+
+
+def test_error_behind_a_hidden_exit_status_mends_nothing() -> None:
+    command = "make 2>&1 | tail -5"
+    steps = [sh(command, "sh: 1: make: not found"), sh("apt install make")]
+    action = parse_call("bash", {"command": command})
+    assert mine_fixes([*steps, RunStep(action, True, "make: *** [all] Error 2")]) == []
+    assert only(*steps, RunStep(action, True, "built")).text == "first run: apt install make"
+
+
+def test_statement_can_prepare() -> None:
+    failing, making = "SELECT id FROM drafts", "create table if not exists `drafts` (id int)"
+    fix = only(sql(failing, "no such table: drafts"), sql(making), sql(failing))
+    assert (fix.kind, fix.worked) == ("prepare", 2)

@@ -9,7 +9,7 @@ from forewarn_shared.fixes.symptoms import complaint, mentions
 from forewarn_shared.templates import call_template
 
 _MOST_ARGUMENTS = 40
-_COMMENTARY = {"description", "explanation", "reason", "thought"}
+_REMARKS = ("description", "reason")
 _UNWANTED = re.compile(
     r"(?i)unexpected|unknown|unrecogni|unsupported|extra|invalid|cannot|deprecated"
     r"|not (?:\w+ ){0,2}(?:allowed|permitted|supported)"
@@ -36,7 +36,7 @@ def argument_change(failed: Action, later: Action, error: str) -> str | None:
     old, new = _given(failed), _given(later)
     gone, come = sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
     altered = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
-    altered = [name for name in altered if name not in _COMMENTARY]
+    altered = [name for name in altered if name not in (*later.call.commentary, *_REMARKS)]
     said = complaint(error)
     tool = later.tool or ""
     if not all(f"({name}=" in call_template(tool, {name: 0}) for name in [*gone, *come, *altered]):

@@ -1,119 +1,90 @@
 """A script as a chain of pipelines, each kept as it was typed so that it can be offered again."""
 
-import re
-from functools import lru_cache
+from collections.abc import Collection
+from itertools import takewhile
 from typing import NamedTuple
 
-from forewarn_shared.actions import Action
-from forewarn_shared.actions.shell import read_shell
+from forewarn_shared.calls import Call, Command
+from forewarn_shared.results.statuses import counted
 
 # Longer scripts are mostly a file's content, and no small change can be told in them.
 _LONGEST = 4000
-_TOKEN = re.compile(
-    r"""<<-?[ ]*["']?(\w+).*?(?:\n\s*+\1(?=\n|\Z)|\Z) | \#[^\n]* | \\\n
-    | \d?>&[\d-] | &?\d?>>? | && | \|\| | [|;&\n]
-    | (?>(?:'[^']*+'?|"(?>(?:[^"\\]|\\.)*)"?|\$\([^()]*+\)|\\.|[^\s'"\\|;&>])+)""",
-    re.VERBOSE | re.DOTALL,
-)
-_JOINS = {"&&", "||", ";", "\n", "&"}
 _ASIDES = {"cd", "echo", "printf", "pwd", "sleep", "true", ":"}
-_REDIRECT = re.compile(r"&?\d?>")
-_CATCHES = re.compile(r"set \+\w*e|(?:if|while|until|!) ")
+_TIDIES = {"head", "tail", "grep"}
 
 
 class Pipeline(NamedTuple):
-    words: tuple[str, ...]
-    # What joins it to the next one; empty for the last.
-    then: str
+    commands: tuple[Command, ...]
+    # Without what only tidies its output.
+    trimmed: bool = False
 
     @property
-    def text(self) -> str:
-        return " ".join(self.words)
+    def words(self) -> tuple[str, ...]:
+        each = (typed(one, trimmed=self.trimmed) for one in self.commands)
+        return tuple(word for words in each for word in ("|", *words))[1:]
 
     @property
     def command(self) -> tuple[str, ...]:
         """Its first program and what that is given, without `sudo` and the like."""
-        return _first_command(self.text) or self.words
+        return self.commands[0].program, *self.commands[0].words
 
-    @property
-    def is_aside(self) -> bool:
-        return self.words[0] in _ASIDES and not any(
-            word == "|" or _REDIRECT.match(word) for word in self.words
-        )
-
-    def trimmed(self) -> "Pipeline":
-        """Without what only tidies its output."""
-        for position, word in enumerate(self.words):
-            after = "".join(self.words[position + 1 : position + 2])
-            if position and (
-                (_REDIRECT.match(word) and ("&" in word[1:] or after == "/dev/null"))
-                or (word == "|" and after in ("head", "tail", "grep"))
-            ):
-                return Pipeline(self.words[:position], self.then)
-        return self
+    def trim(self) -> "Pipeline":
+        rest = takewhile(lambda one: one.program not in _TIDIES, self.commands[1:])
+        return Pipeline((self.commands[0], *rest), trimmed=True)
 
 
-def pipelines_of(action: Action) -> tuple[Pipeline, ...]:
-    """Empty for anything but a shell command of a readable length."""
-    script = action.script or ""
-    return _split(script) if action.language == "shell" and len(script) <= _LONGEST else ()
+def typed(command: Command, *, trimmed: bool = False, without: Collection[str] = ()) -> list[str]:
+    source, spans = command.source, command.spans
+    # Its assignments and wrappers.
+    words = source[command.span[0] : spans[0][0]].split()
+    for span, value in zip(spans, (command.program, *command.words), strict=True):
+        if value not in without:
+            # One variable may have stood for several words.
+            words.append(source[slice(*span)] if spans.count(span) == 1 else value)
+    for redirect in command.redirects:
+        if redirect.writes or redirect.operator == "<" or not trimmed:
+            words += [redirect.operator, redirect.target or command.fed or ""]
+    return words
 
 
-def core_of(action: Action) -> list[Pipeline]:
-    return [one for one in pipelines_of(action) if not one.is_aside]
+def pipelines_of(call: Call) -> list[Pipeline]:
+    """Those that do something. Empty for anything but a shell script of a readable length."""
+    chain: list[list[Command]] = []
+    for command in _own(call) if len(call.script or "") <= _LONGEST else ():
+        if chain and chain[-1][-1].then == "|":
+            chain[-1].append(command)
+        else:
+            chain.append([command])
+    return [Pipeline(tuple(one)) for one in chain if len(one) > 1 or not _is_aside(one[0])]
 
 
-def sets_environment(action: Action) -> bool:
+def sets_environment(call: Call) -> bool:
     """Such a step writes nothing, yet later steps may depend on it."""
-    return any(one.words[0] in ("export", "source", ".") for one in pipelines_of(action))
+    return any(one.program in ("export", "source", ".") for one in call.commands)
 
 
-def hides_more(failed: Action, later: Action) -> bool:
+def hides_more(failed: Call, later: Call) -> bool:
     """Whether `later` has ways to swallow a failure that `failed` had not."""
-    return any(new > old for old, new in zip(_screens(failed), _screens(later), strict=True))
+    return _hidden(later) > _hidden(failed)
 
 
-def proves_program(action: Action, program: str) -> bool:
+def proves_program(call: Call, program: str) -> bool:
     """Whether the script could only have succeeded if this program did."""
-    chain = pipelines_of(action)
-    return not any(_screens(action)[:2]) and any(
-        one.command[0] == program
-        and "|" not in one.words
-        and all(rest.then in ("&&", "") for rest in chain[position:])
-        for position, one in enumerate(chain)
-    )
+    if any(one.then == "||" or "+e" in one.words for one in call.commands):
+        return False
+    return any(one.program == program and not one.within for one in counted(call))
 
 
-def _screens(action: Action) -> tuple[int, int, int, int]:
-    chain = pipelines_of(action)
-    return (
-        sum(one.then in ("||", "&") for one in chain),
-        sum(bool(_CATCHES.match(one.text)) for one in chain),
-        sum(one.then in (";", "\n") and one.words[0] not in ("cd", "export") for one in chain),
-        sum(one.words.count("|") for one in chain),
-    )
+def _own(call: Call) -> list[Command]:
+    """What a command launches or substitutes is among that command's words."""
+    return [one for one in call.commands if not {"launched", "substitution"} & set(one.within)]
 
 
-@lru_cache(maxsize=256)
-def _split(script: str) -> tuple[Pipeline, ...]:
-    chain: list[Pipeline] = []
-    words: list[str] = []
-    for token in _TOKEN.finditer(script):
-        word = token[0]
-        if word not in _JOINS:
-            words += [] if word.startswith(("#", "\\\n")) else [word]
-        elif words:
-            chain.append(Pipeline(tuple(words), word))
-            words = []
-    if words:
-        chain.append(Pipeline(tuple(words), ""))
-    elif chain and chain[-1].then != "&":
-        chain[-1] = Pipeline(chain[-1].words, "")
-    return tuple(chain)
+def _is_aside(command: Command) -> bool:
+    return command.program in _ASIDES and not any(one.writes for one in command.redirects)
 
 
-@lru_cache(maxsize=512)
-def _first_command(text: str) -> tuple[str, ...]:
-    # A substitution is listed before the command that holds it.
-    commands = read_shell(re.sub(r"\$\([^()]*\)", "$_", text)).commands
-    return (commands[0].program, *commands[0].words) if commands else ()
+def _hidden(call: Call) -> int:
+    deciding = counted(call)
+    working = (one for one in _own(call) if not _is_aside(one) and one.program != "export")
+    return sum(one not in deciding for one in working)

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from forewarn_shared.actions import Action
-from forewarn_shared.fixes.commands import Pipeline, pipelines_of
+from forewarn_shared.calls import Call, Command
+from forewarn_shared.fixes.commands import Pipeline, pipelines_of, typed
 
 _FAMILIES = {
     family: re.compile(rf"(?:{pattern})(?= |$)")
@@ -55,10 +55,11 @@ _OWN_PROJECT = re.compile(
 
 
 class Install(NamedTuple):
-    pipeline: Pipeline
+    command: Command
     family: str
     packages: tuple[str, ...]
     options: tuple[str, ...]
+    dropped: frozenset[str] = frozenset()
 
     @property
     def is_system(self) -> bool:
@@ -88,14 +89,17 @@ class Install(NamedTuple):
         return all(_OWN_PROJECT.fullmatch(one) for one in rest)
 
     def only(self, packages: tuple[str, ...]) -> "Install":
-        dropped = set(self.packages) - set(packages)
-        words = tuple(word for word in self.pipeline.words if word.strip("'\"") not in dropped)
-        return self._replace(pipeline=Pipeline(words, ""), packages=packages)
+        return self._replace(packages=packages, dropped=frozenset(self.packages) - set(packages))
+
+    @property
+    def words(self) -> list[str]:
+        """Only the install itself, so that nothing else can travel under its key."""
+        return typed(self.command, trimmed=True, without=self.dropped)
 
     @property
     def essence(self) -> str:
         packages = sorted(package.lower().replace("_", "-") for package in self.packages)
-        privileged = ["sudo"] if "sudo" in self.pipeline.words else []
+        privileged = ["sudo"] if "sudo" in self.command.wrappers else []
         return " ".join([*privileged, self.family, *sorted(self.options), *packages])
 
 
@@ -110,16 +114,16 @@ def read_install(pipeline: Pipeline) -> Install | None:
                 if options and _TAKES_VALUE.fullmatch(options[-1]):
                     options[-1] += f" {word}"
                 elif not word.startswith("-"):
-                    packages.append(word.strip("'\""))
+                    packages.append(word)
                 elif not _COSMETIC.fullmatch(word):
                     options.append(word)
-            return Install(pipeline, family, tuple(packages), tuple(options))
+            return Install(pipeline.commands[0], family, tuple(packages), tuple(options))
     return None
 
 
-def installed(action: Action) -> set[str]:
+def installed(call: Call) -> set[str]:
     """The names of the packages that a script installs, whatever their versions."""
-    installs = filter(None, map(read_install, pipelines_of(action)))
+    installs = filter(None, map(read_install, pipelines_of(call)))
     return {_name(package) for install in installs for package in install.packages}
 
 

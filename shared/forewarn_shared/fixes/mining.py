@@ -7,7 +7,6 @@ from forewarn_shared.actions import Action
 from forewarn_shared.fixes.argument_changes import argument_change
 from forewarn_shared.fixes.commands import (
     Pipeline,
-    core_of,
     hides_more,
     pipelines_of,
     proves_program,
@@ -42,7 +41,8 @@ def mine_fixes(steps: Sequence[RunStep]) -> list[MinedFix]:
 
 
 def _fix_for(steps: Sequence[RunStep], failed: int) -> MinedFix | None:
-    action, error = steps[failed].action, telling_part(steps[failed].output)
+    action, failure = steps[failed].action, steps[failed].result
+    error = telling_part(failure.text)
     programs = missing_programs(error)
     deeds: list[Deed] = []
     # Until the call fails in a new way, a deed can be credited without the error naming it.
@@ -51,7 +51,7 @@ def _fix_for(steps: Sequence[RunStep], failed: int) -> MinedFix | None:
         step = steps[position]
         later = step.action
         lead = _lead_up(action, later)
-        same_error = step.output == steps[failed].output or recurs(error, step.output)
+        same_error = step.result.text == failure.text or recurs(failure, step.result)
         remedy = None
         if not step.ok:
             if lead is not None and same_error:
@@ -61,23 +61,25 @@ def _fix_for(steps: Sequence[RunStep], failed: int) -> MinedFix | None:
             continue
         if same_error and error:
             continue
-        if lead is not None and not hides_more(action, later):
+        # A hidden exit status shows nothing working, though the step may have prepared the way.
+        worked = step.result.kind == "success"
+        if worked and lead is not None and not hides_more(action.call, later.call):
             deeds += _deeds(later, lead) if lead else []
             remedy = find_install(action, error, deeds, sure=sure)
             remedy = remedy or find_deed(action, error, deeds)
             return _finished(remedy, failed, position, error)
-        if any(proves_program(later, program) for program in programs):
-            own = _deeds(later, pipelines_of(later))
+        if worked and any(proves_program(later.call, program) for program in programs):
+            own = _deeds(later, pipelines_of(later.call))
             remedy = find_install(action, error, deeds + own, sure=True)
             remedy = remedy or find_deed(action, error, deeds + own)
             return _finished(remedy, failed, position, error)
-        if lead is None and (remedy := _change(action, later, error)):
+        if worked and lead is None and (remedy := _change(action, later, error)):
             # With an install or a cure in between, the change may have had nothing to do with it.
             has_install = any(deed.pipeline and read_install(deed.pipeline) for deed in deeds)
             cured = has_install or find_deed(action, error, deeds)
             return None if cured else _finished(remedy, failed, position, error)
-        if not later.read_only or sets_environment(later):
-            deeds += _deeds(later, pipelines_of(later))
+        if not later.read_only or sets_environment(later.call):
+            deeds += _deeds(later, pipelines_of(later.call))
     return None
 
 
@@ -85,11 +87,11 @@ def _lead_up(failed: Action, later: Action) -> Sequence[Pipeline] | None:
     """If `later` makes the same call again: what it runs first. Otherwise `None`."""
     if later.tool != failed.tool:
         return None
-    wanted = [one.words for one in core_of(failed)]
+    wanted = [one.words for one in pipelines_of(failed.call)]
     if not wanted:
         same = later.script == failed.script if failed.script else later.args == failed.args
         return () if same else None
-    core = core_of(later)
+    core = pipelines_of(later.call)
     for start in range(len(core) - len(wanted) + 1):
         if [one.words for one in core[start : start + len(wanted)]] == wanted:
             return core[:start]
@@ -99,7 +101,7 @@ def _lead_up(failed: Action, later: Action) -> Sequence[Pipeline] | None:
 def _deeds(action: Action, pipelines: Sequence[Pipeline]) -> list[Deed]:
     if action.language != "shell":
         return [] if action.tool is None else [Deed(action)]
-    trimmed = [one.trimmed() for one in pipelines[:12] if not one.is_aside]
+    trimmed = [one.trim() for one in pipelines[:12]]
     return [Deed(action, *pair) for pair in zip(trimmed, [None, *trimmed], strict=False)]
 
 
@@ -107,11 +109,13 @@ def _change(failed: Action, later: Action, error: str) -> Remedy | None:
     rule = _CHANGES.get(failed.language)
     if rule is None or (later.tool, later.language) != (failed.tool, failed.language):
         return None
-    text = None if hides_more(failed, later) else rule(failed, later, error)
+    text = None if hides_more(failed.call, later.call) else rule(failed, later, error)
     if not text:
         return None
     essence = text.lower() if failed.language == "sql" else text
-    return Remedy(text, essence, later, "change", bool(installed(later) - installed(failed)))
+    return Remedy(
+        text, essence, later, "change", bool(installed(later.call) - installed(failed.call))
+    )
 
 
 def _finished(remedy: Remedy | None, failed: int, worked: int, error: str) -> MinedFix | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from forewarn_shared.actions import Action
+from forewarn_shared.calls import Statement
 from forewarn_shared.fixes.commands import Pipeline, pipelines_of
 from forewarn_shared.fixes.installs import Install, read_install, refreshes_index
 from forewarn_shared.fixes.steps import Remedy
@@ -100,7 +101,7 @@ def find_install(failed: Action, error: str, deeds: Sequence[Deed], *, sure: boo
 
 def find_deed(failed: Action, error: str, deeds: Sequence[Deed]) -> Remedy | None:
     """The latest deed that the error calls for, with its like from the same script."""
-    own = {one.command for one in pipelines_of(failed)}
+    own = {one.command for one in pipelines_of(failed.call)}
     deeds = [
         deed
         for deed in deeds
@@ -129,7 +130,9 @@ def find_deed(failed: Action, error: str, deeds: Sequence[Deed]) -> Remedy | Non
 
 def _only_pleases(failed: Action, error: str, pipeline: Pipeline) -> bool:
     """Making an empty folder or file silences a call that reads it, and supplies nothing."""
-    looked = (failed.read_only and "cd" not in failed.programs) or "cannot stat" in error
+    looked = (
+        failed.read_only and not any(one.program == "cd" for one in failed.call.commands)
+    ) or "cannot stat" in error
     return looked and pipeline.command[0] in ("mkdir", "touch")
 
 
@@ -140,9 +143,9 @@ def _alike(spelling: re.Match[str]) -> str:
 def _install_remedy(
     failed: Action, deed: Deed, install: Install, missing: set[str]
 ) -> Remedy | None:
-    if len(install.pipeline.words) > _MOST_WORDS:
+    if len(install.words) > _MOST_WORDS:
         return None
-    command = shown_command(install.pipeline.words, failed)
+    command = shown_command(install.words, failed)
     if SLOT.search(command) and not any(package in command for package in install.packages):
         return None
     # A fresh image has no package lists, and the install alone would fail there.
@@ -155,7 +158,7 @@ def _install_remedy(
 def _command_answers(pipeline: Pipeline, error: str) -> bool:
     if len(pipeline.words) > _MOST_WORDS or read_install(pipeline):
         return False
-    command = pipeline.words if "|" in pipeline.words or "$(" in pipeline.text else pipeline.command
+    command = pipeline.words if len(pipeline.commands) > 1 else pipeline.command
     line = " ".join(command)
     operands = [word.strip("'\"") for word in command[1:] if not word.startswith("-")]
     if command[0] == "export" and operands:
@@ -183,15 +186,7 @@ def _names_path(error: str, path: str) -> bool:
 
 def _call_answers(action: Action, failed: Action, error: str) -> bool:
     if action.language == "sql":
-        made = re.match(
-            r"(?i)\s*(?:(?:create|drop) \w+|alter table \S+ add(?: column)?|use)"
-            r" (?:if (?:not )?exists )?\W?(\w+)",
-            action.script or "",
-        )
-        granted = DENIAL.search(error) and re.match(
-            r"(?i)\s*(?:grant|set role) ", action.script or ""
-        )
-        return bool(granted or (made and mentions(error, made[1])))
+        return any(_statement_answers(one, error) for one in action.call.statements[:1])
     tool = "_".join(parts((action.tool or "")[:100]))
     if action.tool == failed.tool or _WRITES_CONTENT.search(tool):
         return False
@@ -203,3 +198,14 @@ def _call_answers(action: Action, failed: Action, error: str) -> bool:
     # A noun that both tools share links them only if the deed made what was lacking.
     makes = re.match(r"(?:create|add|make|open|start|init)", tool) and re.search(_ABSENT, error)
     return bool(said & (words if makes else words - own))
+
+
+def _statement_answers(statement: Statement, error: str) -> bool:
+    """It grants what was denied, or makes, drops or selects the thing that the error names."""
+    words = [token.value for token in statement.tokens]
+    if statement.verb == "grant" or words[:2] == ["set", "role"]:
+        return bool(DENIAL.search(error))
+    start = {"create": 2, "drop": 2, "use": 1}.get(statement.verb, len(words))
+    start = words.index("add") if statement.verb == "alter" and "add" in words else start
+    names = (token.value for token in statement.tokens[start:] if token.kind != "keyword")
+    return mentions(error, next(names, ""))

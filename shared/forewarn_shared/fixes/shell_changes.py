@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from forewarn_shared.actions import Action
-from forewarn_shared.fixes.commands import core_of
+from forewarn_shared.fixes.commands import pipelines_of
 from forewarn_shared.fixes.symptoms import (
     DENIAL,
     LACKS_SOFTWARE,
@@ -76,7 +76,7 @@ def shell_change(failed: Action, later: Action, error: str) -> str | None:
 
 
 def _words(action: Action) -> list[str]:
-    return [word for one in core_of(action) for word in ("&&", *one.words)][1:]
+    return [word for one in pipelines_of(action.call) for word in ("&&", *one.words)][1:]
 
 
 def _plain(words: list[str]) -> list[str]:

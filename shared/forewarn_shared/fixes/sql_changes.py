@@ -2,9 +2,10 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from forewarn_shared.actions import Action
-from forewarn_shared.actions.sql import read_sql
+from forewarn_shared.calls import Statement
 from forewarn_shared.fixes.symptoms import mentions
 from forewarn_shared.templates.sql import sql_template
 
@@ -18,15 +19,18 @@ _UNKNOWN = re.compile(
     r"(?:doesn.t exist|does not exist|not found)",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(r"'[^']*'|\w+|[^\s`\"]")
-# A qualifier is the writer's own alias, and differs between statements that mean the same.
-_QUALIFIER = re.compile(r"\b\w+\.(?=[\w`\"])")
 
 
 def sql_change(failed: Action, later: Action, error: str) -> str | None:
     unknown = _UNKNOWN.search(error)
-    before, after = failed.script or "", later.script or ""
-    if not unknown or max(len(before), len(after)) > _LONGEST:
+    if not unknown or len(failed.call.statements) != len(later.call.statements):
+        return None
+    pairs = zip(failed.call.statements, later.call.statements, strict=True)
+    return next(filter(None, (_renaming(*pair, unknown) for pair in pairs)), None)
+
+
+def _renaming(before: Statement, after: Statement, unknown: re.Match[str]) -> str | None:
+    if max(len(before.text), len(after.text)) > _LONGEST:
         return None
     kind = (unknown[1] or unknown[3]).lower()
     kind = kind if kind in ("column", "function") else "table"
@@ -38,13 +42,15 @@ def sql_change(failed: Action, later: Action, error: str) -> str | None:
     was = next(one for one in old if one.lower() == bad)
     now = next(one for one in new if one.lower() == good)
     # A forgotten pair of quotes makes a customer's name an unknown column.
-    if not (mentions(sql_template(before), was) and mentions(sql_template(after), now)):
+    if not (mentions(sql_template(before.text), was) and mentions(sql_template(after.text), now)):
         return None
     return f"use {kind} {now} instead of {was}"
 
 
-def _tokens(statement: str) -> list[str]:
-    return _TOKEN.findall(_QUALIFIER.sub("", statement).rstrip("; \n"))
+def _tokens(statement: Statement) -> list[str]:
+    """A qualifier is the writer's own alias, and differs between statements that mean the same."""
+    words = [token.text.strip('"`') for token in statement.tokens]
+    return [word for word, after in pairwise([*words, ""]) if "." not in (word, after)]
 
 
 def _replacement(bad: str, old: list[str], new: list[str]) -> str | None:
@@ -67,8 +73,7 @@ def _replacement(bad: str, old: list[str], new: list[str]) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _plays_the_part(kind: str, bad: str, good: str, before: str, after: str) -> bool:
-    old, new = read_sql(before), read_sql(after)
+def _plays_the_part(kind: str, bad: str, good: str, old: Statement, new: Statement) -> bool:
     if kind == "function":
         return good in new.keywords
     if kind == "table":

@@ -1,10 +1,12 @@
 """What the miner is given, and what it finds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.memory import FixKind
+from forewarn_shared.results import Result, read_result
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,10 @@ class RunStep:
     action: Action
     ok: bool
     output: str
+
+    @cached_property
+    def result(self) -> Result:
+        return read_result(self.output, ok=self.ok, call=self.action.call)
 
 
 @dataclass(frozen=True)

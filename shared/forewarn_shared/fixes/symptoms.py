@@ -2,6 +2,8 @@
 
 import re
 
+from forewarn_shared.results import Result
+
 _HEAD, _TAIL = 1000, 2000
 _NO_PROGRAM = re.compile(
     r"command not found: ([\w.+-]+)"
@@ -65,7 +67,7 @@ def complaint(error: str) -> str:
     return "\n".join(kept)
 
 
-def recurs(error: str, output: str) -> bool:
-    """Whether the error's last line is in this output too."""
-    last = error.strip().rpartition("\n")[2].strip()
-    return len(last) > 8 and last in output
+def recurs(failure: Result, later: Result) -> bool:
+    """Whether the line that told of the failure is in the later output too."""
+    line = failure.telling
+    return len(line) > 8 and line in " ".join(later.text.split())
