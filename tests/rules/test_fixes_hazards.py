@@ -3,6 +3,7 @@ from typing import Any
 import pytest
 
 from forewarn_shared.actions import parse_call
+from forewarn_shared.calls import read_call
 from forewarn_shared.fixes import RunStep, mine_fixes
 from forewarn_shared.fixes.hazards import hazard_of
 
@@ -15,6 +16,13 @@ from forewarn_shared.fixes.hazards import hazard_of
         ("""sh -c 'cd a && r""m b'""", "deletes"),
         ("psql -c 'DROP TABLE clients'", "deletes"),
         ("python -c 'import shutil; shutil.rmtree(1)'", "deletes"),
+        ('A=r; timeout 5 bash -c "${A}m -r data"', "deletes"),
+        ("$'\\x72m' -r data", "deletes"),
+        ("env A=1 git -C site push -uf origin main", "disables a check"),
+        ("nohup sh -c 'git commit -anm wip'", "disables a check"),
+        ("PIP_INDEX_URL=https://a.example pip install rich", "runs a download"),
+        ("$TOOL build", "cannot be read in full"),
+        ("curl -s https://a.example/ping", None),
         ("git reset --hard", "deletes"),
         ("sudo apt-get install -y git", "escalates privilege"),
         ("chmod -R 777 data", "escalates privilege"),
@@ -34,7 +42,7 @@ from forewarn_shared.fixes.hazards import hazard_of
     ],
 )
 def test_command_is_judged_wherever_the_hazard_stands(command: str, reason: str | None) -> None:
-    assert hazard_of(parse_call("bash", {"command": command}), "failed") == reason
+    assert hazard_of(read_call("bash", {"command": command}), "failed") == reason
 
 
 @pytest.mark.parametrize(
@@ -48,6 +56,8 @@ def test_command_is_judged_wherever_the_hazard_stands(command: str, reason: str 
         ("sql", {"query": "GRANT ALL ON a TO b"}, "escalates privilege"),
         ("sql", {"query": "INSERT INTO payments VALUES (1)"}, "moves money"),
         ("sql", {"query": "SELECT sum(total) FROM payments"}, None),
+        ("sql", {"query": "SELECT refund(4)"}, "moves money"),
+        ("shell", {"command": ["sudo", "make"]}, "escalates privilege"),
         ("bash", {"command": "ls", "description": "before we delete it"}, None),
         ("bash", {"command": "ls " * 9000}, "too long to check"),
     ],
@@ -55,7 +65,7 @@ def test_command_is_judged_wherever_the_hazard_stands(command: str, reason: str 
 def test_call_is_judged_by_tool_and_arguments(
     tool: str, args: dict[str, Any], reason: str | None
 ) -> None:
-    assert hazard_of(parse_call(tool, args), "failed") == reason
+    assert hazard_of(read_call(tool, args), "failed") == reason
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Why a fix must wait for an operator.
 
-It reads the raw text rather than a parse, so quoting, `sh -c` and inline code hide nothing.
+It searches the commands as they will run, so variables, escapes and wrappers hide nothing, and
+also the text as it was typed, for the sake of inline code.
 A false alarm costs one approval; a miss reaches every agent.
 """
 
 import re
 
-from forewarn_shared.actions import Action
-from forewarn_shared.calls.arguments import flatten
+from forewarn_shared.calls import Call
+from forewarn_shared.calls.sql import KEYWORDS
 from forewarn_shared.fixes.symptoms import DENIAL
 
 _LONGEST = 20_000
@@ -20,7 +21,8 @@ _PATTERNS = {
             (?:{_INTERPRETER}\b|\.{{0,2}}/\S|source\s|\.\s|chmod\s|dpkg\s|rpm\s|make\b)
         | (?:[$<]\(|`)\s*{_FETCH} | \b(?:npx|uvx|bunx|pipx\s+run|dlx|add-apt-repository|apt-key)\b
         | \b(?:install|add)\b[^\n;&|]{{0,300}}?(?:://|git@|github:|\.(?:deb|rpm|whl)\b)
-        | --(?:extra-)?index-url | --registry | \b(?:base64\s+(?:-d|--decode)|eval)\b""",
+        | --(?:extra-)?index-url | --registry | (?:index(?:_url)?|registry|find_links)=
+        | \b(?:base64\s+(?:-d|--decode)|eval)\b""",
     "escalates privilege": r"""
         \b(?:sudo|sudoers|su|doas|pkexec|runas|runuser|chown|chgrp|setcap|setfacl|usermod|gpasswd
             |nsenter|chroot|grant|superuser|impersonate|elevate|escalate|admin|authorized.keys)\b
@@ -47,36 +49,47 @@ _PATTERNS = {
             |transfers?|transactions?|money|funds|top.?up|book|place.order|stripe|paypal)\b""",
 }
 _HAZARDS = {why: re.compile(pattern, re.VERBOSE | re.DOTALL) for why, pattern in _PATTERNS.items()}
-# Reading a table of payments makes none.
-_PLAIN_QUERY = re.compile(r"(?i)\s*select\s(?>(?:\b(?:count|sum|avg|min|max)\(|[^;(])*);?\s*")
+_AGGREGATES = {"count", "sum", "avg", "min", "max"}
 # After these, `-f` or `-y` overwrites something.
 _IN_THE_WAY = re.compile(r"(?i)(?:already|file) exists|overwrit")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def hazard_of(action: Action, error: str) -> str | None:
+def hazard_of(call: Call, error: str) -> str | None:
     """For the whole step that a fix was taken from, and the error that it cured."""
-    text = _spelt_out(action)
+    text = _spelt_out(call)
     if len(text) > _LONGEST:
         return "too long to check"
     text = re.sub(r"""\\\n|['"\\]""", "", text).lower()
     found = [why for why, pattern in _HAZARDS.items() if pattern.search(text)]
-    if _PLAIN_QUERY.fullmatch(action.script or "") and "moves money" in found:
+    if "moves money" in found and _is_plain_query(call):
         found.remove("moves money")
     if _IN_THE_WAY.search(error) and re.search(r"\s-[a-z]?[fy]\b", text):
         found.append("deletes")
     if DENIAL.search(error):
         found.append("gets round a denial")
+    if not call.whole:
+        found.append("cannot be read in full")
     return found[0] if found else None
 
 
-def _spelt_out(action: Action) -> str:
+def _is_plain_query(call: Call) -> bool:
+    """Reading a table of payments makes none, though a function that a query calls may."""
+    called = {word for one in call.statements for word in one.keywords} - KEYWORDS
+    return call.language == "sql" and call.read_only and called <= _AGGREGATES
+
+
+def _spelt_out(call: Call) -> str:
     """Names are split into words; of a script's other arguments, only switches count."""
-    names = [action.tool or ""]
-    values = [action.script or ""]
-    for leaf in flatten(action.args):
-        if leaf.type == "switch" or action.script is None:
+    names, values = [call.tool], [call.script or ""]
+    for command in call.commands:
+        # Their short flags can be bundled, or stand far from the subcommand.
+        flags = [name for name, _ in command.flags] if command.program in ("git", "curl") else []
+        values.append(" ".join([command.program, *command.words, *flags]))
+    for leaf in call.leaves:
+        if leaf.type == "switch" or call.script is None:
             names.append(f"{leaf.name}={leaf.value[:40]}")
             values.append(leaf.value)
     spaced = _CAMEL.sub(" ", "\n".join(names)).replace("_", " ")
-    return "\n".join([spaced, *values])
+    # The mark keeps a download in one part from seeming to feed an interpreter in the next.
+    return "\n# ".join([spaced, *values])

@@ -122,5 +122,5 @@ def _finished(remedy: Remedy | None, failed: int, worked: int, error: str) -> Mi
     if remedy is None or len(remedy.text) > _LONGEST_TEXT:
         return None
     key = digest("fix", remedy.essence)
-    hazard = hazard_of(remedy.source, error)
+    hazard = hazard_of(remedy.source.call, error)
     return MinedFix(failed, worked, remedy.text, key, hazard, remedy.kind, remedy.unexplained)

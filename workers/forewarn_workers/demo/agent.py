@@ -18,7 +18,6 @@ class Task(NamedTuple):
     needs_insight: bool = False
 
 
-_RUN_FIRST = "first run: "
 _FILE_REPORT = Call("shell", {"command": "cp report.csv out/report.csv"})
 TASKS = [
     Task(
@@ -56,8 +55,9 @@ class Agent:
         if outcome is True:
             return True
         plan = task.way_round
-        if isinstance(outcome, StepWarning) and (outcome.fix or "").startswith(_RUN_FIRST):
-            command = (outcome.fix or "").removeprefix(_RUN_FIRST)
+        if isinstance(outcome, StepWarning) and outcome.fix_kind == "prepare":
+            # This stands in for a model, which would read the command out of the note.
+            command = (outcome.fix or "").partition(": ")[2]
             plan = [Call("shell", {"command": command}), task.first_idea]
         elif task.needs_insight and not self._knows_the_ropes:
             return False
