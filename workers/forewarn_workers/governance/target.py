@@ -9,11 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.hashing import digest
 from forewarn_shared.text import normal_text
 from forewarn_workers.store.erasing import subject_hash
 
 _SHORTEST, _LONGEST = 3, 500
+_UNKNOWN = subject_hash(UNKNOWN_SUBJECT)
 # These name things rather than say them, and "step" or a source's name is in every event.
 _NOT_TEXT = frozenset({"v", "id", "kind", "at", "index", "source", "run", "step", "lessons"})
 # A tool's output is often JSON or a Python literal itself, so escapes come at any depth.
@@ -78,7 +80,7 @@ class Families:
         child = self._hashed(run)
         if parent:
             self._children[self._hashed(parent)].add(child)
-        if subject:
+        if subject not in (0, _UNKNOWN):
             self._subjects[child].add(subject)
 
     def add_event(self, event: dict[str, Any]) -> None:
@@ -104,7 +106,7 @@ class Families:
         waiting = [*found, *map(self._hashed, likely)]
         while waiting:
             for child in self._children[waiting.pop()] - found:
-                # One that names another subject holds that subject's data, which is not ours to go.
+                # One that names another subject holds that subject's data, and stays.
                 if not (subject and self._subjects.get(child)):
                     found.add(child)
                     waiting.append(child)

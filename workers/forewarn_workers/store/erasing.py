@@ -4,7 +4,6 @@ import json
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.hashing import digest
 from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
@@ -59,8 +58,7 @@ def _may_hold(text: str) -> str:
 
 
 def subject_hash(subject: object) -> int:
-    named = isinstance(subject, str) and subject not in ("", UNKNOWN_SUBJECT)
-    return digest("subject", str(subject)) if named else 0
+    return digest("subject", subject) if subject and isinstance(subject, str) else 0
 
 
 async def ties_in_events(tx: Transaction, namespace: str, before: float) -> list[Tie]:
