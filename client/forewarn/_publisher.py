@@ -118,7 +118,9 @@ class Publisher:
             return
         # An entry's id holds the time, and access rules need not allow the command TIME.
         key, before = self._keys.run(f"@clock-{self.id}"), self._clock()
-        pipeline = self._redis.pipeline(transaction=False).xadd(key, {"": ""}).expire(key, 0)
+        pipeline = self._redis.pipeline(transaction=False)
+        pipeline.xadd(key, {"": ""})
+        pipeline.expire(key, 0)
         async with asyncio.timeout(REDIS_TIMEOUT):
             entry, _ = await pipeline.execute()
         theirs, self._clock_checked = Position.parse(entry).epoch / 1000, self._clock()

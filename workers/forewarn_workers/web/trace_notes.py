@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from forewarn._traces.fields import arguments
 from forewarn._traces.spans import Request, Span
+from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.events import MAX_NAME
 from forewarn_workers.web.caller import Caller
@@ -38,7 +39,8 @@ def note_of(span: Span) -> str:
 
 def _redacted(request: Request) -> Request:
     call_id, tool, args = request
-    return call_id, tool, OUTGOING.call(None, tool, arguments(args)).args
+    safe = OUTGOING.call(None, tool, arguments(args)).args or {}
+    return call_id, tool, dict(without_contents(tool, safe))
 
 
 async def load(caller: Caller, trace_ids: Sequence[str]) -> dict[str, list[Span]]:
