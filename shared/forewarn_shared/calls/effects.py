@@ -34,6 +34,7 @@ _ALSO_NOUNS = re.compile(
     "list|search|view|query|check|open|run|call|e?mail|message|text|tweet|post|order|book|schedule"
     "|transfer|refund|purchase|deposit|charge|change|share|reply|invite|patch|download|upload"
 )
+_OPENED_TO_READ = re.compile(r"open$|\b(?:file|url|link|(?:web)?page|site|tab|doc|image|browser)")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PROGRAMS = _by_word({
     "read": """cd echo printf export unset set sleep true false : pwd head tail cat sort uniq wc tr
@@ -73,6 +74,9 @@ def name_effects(name: str) -> frozenset[Effect]:
         sure = [word for word in verbs if not _ALSO_NOUNS.fullmatch(word)]
         if not sure and clause.endswith((" list", " search", " query")):
             sure = ["read"] if verbs[0] != "run" else []
+        # To open a page is to read it, but to open an account is to make one.
+        if (sure or verbs)[:1] == ["open"] and not _OPENED_TO_READ.search(clause):
+            sure = ["run"]
         found |= {VERBS[verb] for verb in (sure or verbs)[:1]}
     return frozenset(found or {"run"})
 

@@ -152,7 +152,10 @@ class Provenance:
         values = [
             one for one in deed.values if len(one) <= _LONGEST_NAME or not mandate.is_definite
         ]
-        return deed.effect not in mandate.effects and not mandate.concerns(about.union(*values))
+        # Anyone can name a host after the task.
+        hosts = terms(" ".join(target.rpartition("@")[2] for target in deed.targets))
+        about = about.union(*values) - hosts
+        return deed.effect not in mandate.effects and not mandate.concerns(about)
 
     def _redirected(self, deed: Deed, order: Instruction) -> bool:
         """The user said where it should go, and the order names a stranger."""
