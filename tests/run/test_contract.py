@@ -32,6 +32,15 @@ async def test_one_run_warns_the_next_once(way, stored):
     assert (await stored())[-1]["lessons"] == [seen.warnings[0].lesson_id]
 
 
+async def test_a_runs_own_failure_is_the_fleets_lesson_too(way):
+    run = await way.start()
+    await run.step(**CLONE, ok=False, output=NO_GIT)
+    await way.settle()
+    [own] = (await run.review(**CLONE)).warnings
+    [fleets] = (await (await way.start()).review(**CLONE)).warnings
+    assert (own.own_run, fleets.own_run, own.lesson_id) == (True, False, fleets.lesson_id)
+
+
 async def test_a_fix_is_offered_and_applying_it_lifts_the_warning(way, guard, stored):
     install = shell("apt-get install -y git")
     for run in guard.run(), guard.run():

@@ -6,6 +6,7 @@ import pytest
 
 from forewarn import Guard, GuardrailTriggered
 from forewarn._cache import Cache
+from forewarn.integrations.claude_code._session import Session
 from forewarn_shared.controls.rules import rule_from
 from forewarn_workers.steering.rules import add_rules
 from ways import only
@@ -51,3 +52,19 @@ async def test_rules_bind_a_new_client_whose_first_call_cannot_be_published(opti
             await guard.before_step(**LARGE)
         assert (await guard.before_step(**SMALL)).status == "unchecked"
         await guard.close()
+
+
+@only("hook")
+async def test_a_result_that_redis_did_not_take_goes_with_the_next(way, stored, monkeypatch):
+    def away(*_):
+        raise ConnectionError
+
+    run = await way.start()
+    first = await run.review(**LARGE)
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "_send", away)
+        await run.report(first, ok=False, output="declined")
+    assert run.problem and await stored() == []
+    for _ in range(2):
+        await run.step(**SMALL, output="paid")
+    assert [one["output"] for one in await stored()] == ["declined", "paid", "paid"]

@@ -85,7 +85,7 @@ class RunReviewer:
         self._followers: dict[str, _Follower] = {}
 
     async def on_review(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
-        request, settings = _read(body)
+        request, settings = _read(name, body)
         # Shielded: a long log that outlasts this request is then ready for the next one.
         late = asyncio.Event()
         try:
@@ -269,13 +269,13 @@ async def _send(redis: Redis, commands: list[Command]) -> list[Any]:
     return list(await pipeline.execute())
 
 
-def _read(body: dict[str, Any]) -> tuple[RunReviewRequest, Settings]:
+def _read(namespace: str, body: dict[str, Any]) -> tuple[RunReviewRequest, Settings]:
     try:
         request = RunReviewRequest.model_validate(body)
         for name in request.settings:
             if not is_run_setting(name):
                 raise InvalidInput(f"a run cannot choose the setting {name}")
-        return request, load_settings(None, {}, **request.settings)
+        return request, load_settings(None, {}, namespace=namespace, **request.settings)
     except SettingsError as error:
         raise InvalidInput(str(error)) from None
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """Answers one hook event within the deadline, and fails open unless a known rule says not to."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -27,10 +28,15 @@ def handle(options: Options, hook: HookInput) -> Handled:
     if hook.event not in TOOL_EVENTS + SESSION_EVENTS:
         return {}, None
     known = Known(options)
+    session = Session(options, hook, known)
     try:
-        return _within(options.deadline, lambda: _answer(options, hook, known))
+        return _within(options.deadline, lambda: _answer(options, hook, known, session))
     except Exception as error:
         problem = _describe(error)
+        if hook.event in TOOL_EVENTS and not before_tool:
+            # What cannot even be encoded is lost, and `problem` says why.
+            with contextlib.suppress(Exception):
+                session.keep_result()
         if before_tool and (answer := _by_rules(options, hook, known, problem)):
             return answer, problem
         if before_tool and options.needs_review:
@@ -40,8 +46,7 @@ def handle(options: Options, hook: HookInput) -> Handled:
         return (_answers.for_user(problem) if tell else {}), problem
 
 
-def _answer(options: Options, hook: HookInput, known: Known) -> Handled:
-    session = Session(options, hook, known)
+def _answer(options: Options, hook: HookInput, known: Known, session: Session) -> Handled:
     if hook.event == "PreToolUse":
         # Under `record_only` it is asked all the same, as an operator's mode may say otherwise.
         if not options.reviews and not session.is_served():

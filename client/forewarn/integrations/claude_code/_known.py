@@ -1,18 +1,22 @@
-"""What the hook keeps on this machine between calls: the operator's controls, and a key."""
+"""What the hook keeps on this machine between calls: controls, a key and unsent results."""
 
 import contextlib
 import json
 import os
+import time
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.run.log import MARK_KEY
+from forewarn_shared.run.log import LOG_LIFE, MARK_KEY
 
 if TYPE_CHECKING:
     from forewarn_shared.controls.document import Controls
+
+_MOST_UNSENT = 500
 
 
 class Known:
@@ -22,7 +26,8 @@ class Known:
         self._folder = locations.data_dir(None).with_name("forewarn-hook")
         where = options.url or os.fspath(locations.data_dir(options.data_dir))
         # Not named for the address alone, which may hold a password.
-        self._name = f"{options.namespace}-{to_hex(digest(where.rpartition('@')[2]))}.json"
+        self._server = f"{options.namespace}-{to_hex(digest(where.rpartition('@')[2]))}"
+        self._name = f"{self._server}.json"
         self._text = self._read(self._name).decode("utf-8", "replace")
 
     @property
@@ -50,6 +55,22 @@ class Known:
         if not (key := self._read("key")):
             self._write("key", key := MARK_KEY)
         return key
+
+    def keep(self, event: bytes) -> None:
+        """A result that Redis did not take."""
+        if len(self.unsent()) < _MOST_UNSENT:
+            self._write(f"{self._server}.{os.urandom(8).hex()}.event", event)
+
+    def unsent(self) -> dict[Path, bytes]:
+        """Those of the last hour. Older ones are deleted, as no erasure can reach them here."""
+        found = {}
+        for path in self._folder.glob(f"{self._server}.*.event"):
+            with contextlib.suppress(OSError):  # Another hook has just sent it.
+                if path.stat().st_mtime < time.time() - LOG_LIFE:
+                    path.unlink()
+                else:
+                    found[path] = path.read_bytes()
+        return found
 
     def _read(self, name: str) -> bytes:
         with contextlib.suppress(OSError):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import cached_property
 from typing import Any
 
 from redis import Redis
@@ -13,7 +14,7 @@ from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
 from forewarn_shared import locations
 from forewarn_shared.errors import InvalidInput, SettingsError
-from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SKEW_FIELD, encode_event
+from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SKEW_FIELD, encode_event, new_id
 from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.run.log import Command, appending, mark_of
@@ -31,7 +32,11 @@ class Session:
         self._options, self._hook, self._keys = options, hook, Keys(options.namespace)
         self._known = known
         self._until = time.monotonic() + options.deadline * (1 - _RETURN_SHARE)
-        self._redis = _connect(options)
+        self._id = new_id()
+
+    @cached_property
+    def _redis(self) -> Redis:
+        return _connect(self._options)
 
     def ping(self) -> None:
         """Also fetches the rules, so that they bind the session's first call whatever happens."""
@@ -70,18 +75,40 @@ class Session:
                 return reply
 
     def step_ended(self) -> None:
+        hook, keys = self._hook, self._keys
+        if (result := self._result()) is None:
+            return
+        fields, mark = result
+        [warned] = self._send([("GET", keys.step_note(hook.run, self._options.source, hook.step))])
+        step = self._publishing("step", mark, **fields, **json.loads(warned or "{}"))
+        unsent = self._known.unsent()
+        late: list[Command] = [
+            ("XADD", keys.events, "*", EVENT_FIELD, one) for one in unsent.values()
+        ]
+        self._send(self._opening() + late + step)
+        for path in unsent:
+            path.unlink(missing_ok=True)
+
+    def keep_result(self) -> None:
+        """For a later call to send. If it got through after all, its id makes it count once."""
+        if (result := self._result()) is not None:
+            self._known.keep(self._event("step", **result[0]))
+
+    def _result(self) -> tuple[dict[str, Any], int] | None:
+        """The fields of the step's event, and its call's mark."""
         hook = self._hook
         if (result := hook.result()) is None:
-            return
+            return None
         call = _OUTGOING.call(None, hook.tool, hook.fields.get("tool_input"))
-        ok, output = result[0], _OUTGOING.text(result[1], withheld=call.withheld)
-        [warned] = self._send(
-            [("GET", self._keys.step_note(hook.run, self._options.source, hook.step))]
-        )
-        fields = {**call.fields, **json.loads(warned or "{}")}
-        mark = self._mark(call)
-        step = self._publishing("step", mark, step=hook.step, ok=ok, output=output, **fields)
-        self._send(self._opening() + step)
+        output = _OUTGOING.text(result[1], withheld=call.withheld)
+        fields = {
+            "id": self._id,
+            "step": hook.step,
+            **call.fields,
+            "ok": result[0],
+            "output": output,
+        }
+        return fields, self._mark(call)
 
     def _mark(self, call: SafeCall) -> int:
         return mark_of(call.withheld, self._known.key) if call.withheld else 0
@@ -110,10 +137,14 @@ class Session:
         monitoring = topology.monitoring(self._agent, settings) if topology else None
         return monitoring.published(_OUTGOING.text) if monitoring else None
 
+    def _event(self, kind: str, /, **fields: Any) -> bytes:
+        fields["watched"] = self._agent if self._options.drift else None
+        source = self._options.source
+        return encode_event(kind, at=time.time(), source=source, run=self._hook.run, **fields)
+
     def _publishing(self, kind: str, mark: int = 0, /, **fields: Any) -> list[Command]:
         keys, run, source = self._keys, self._hook.run, self._options.source
-        fields["watched"] = self._agent if self._options.drift else None
-        event = encode_event(kind, at=time.time(), source=source, run=run, **fields)
+        event = self._event(kind, **fields)
         return [
             ("SADD", NAMESPACES, keys.namespace),
             ("XADD", keys.events, "*", EVENT_FIELD, event, SKEW_FIELD, JUST_NOW),
