@@ -27,6 +27,7 @@ _STATED_EXIT = re.compile(
     r"\s*(?:(?:Chunk ID|Wall time): .*\n){0,2}"
     r"(?:<returncode>|Exit code:? |Process exited with code )(-?\d{1,10})(?:</returncode>|\r?\n|$)"
 )
+_MAY_SPELL = re.compile(r"\s*(?:[\[{]|\w+[(=])")
 _JSON = re.compile(r"\s*[\[{]")
 # Pydantic prints a model as `a=1 b='x'`, with no brackets or commas.
 _PRINTED_MODEL = re.compile(r"(?:meta=(?:None|\{.{0,500}?\}) )?content=['\"\[]")
@@ -61,7 +62,9 @@ def _unwrap(output: object) -> Unwrapped:
         return Unwrapped(f"{type(output).__name__}: {unwrap(str(output)).text}", failed=True)
     failed = code = unfinished = None
     for _ in range(_MOST_LAYERS):
-        structure = decoded(_fields_of(output))
+        structure = decoded(output if isinstance(output, str) else _fields_of(output))
+        if isinstance(structure, str):
+            break
         if isinstance(structure, Mapping):
             code = _exit_code(structure) if code is None else code
             failed = failed or _flag(structure)
@@ -85,7 +88,7 @@ def text_of(content: object) -> str:
 
 def decoded(value: Any) -> Any:
     """The object or list that a string spells, in JSON or as Python prints it; else the value."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not _MAY_SPELL.match(value):
         return value
     parsed: Any = value
     with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -26,6 +26,8 @@ _READ = 4000
 
 def hides_failure(call: Call, text: str) -> bool:
     """Whether a script that exited 0 may have failed, as `make | tail` or `make || true` can."""
+    if len(call.commands) < 2:
+        return False
     deciding = counted(call)
     hidden = [one for one in _run(call) if one not in deciding]
     if not (working := [one for one in hidden if not _only_reads(one)]):

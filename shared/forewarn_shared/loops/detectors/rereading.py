@@ -64,7 +64,7 @@ def _window(call: Call) -> _Window | None:
     if call.script is not None:
         return _printed(call) if "sed" in call.script and call.read_only else None
     given = call.arguments
-    if not isinstance(path := _named(given, _PATH), str) or not call.read_only:
+    if len(given) < 2 or not isinstance(path := _named(given, _PATH), str):
         return None
     start, end, length = (_named(given, name) for name in (_START, _END, _LENGTH))
     for name, value in given.items():
@@ -73,7 +73,7 @@ def _window(call: Call) -> _Window | None:
     start = start or 0
     end = start + length if type(start) is type(length) is int else end
     is_range = type(start) is type(end) is int and start < end
-    return _Window(normal_path(path), start, end) if is_range else None
+    return _Window(normal_path(path), start, end) if is_range and call.read_only else None
 
 
 def _named(arguments: Any, name: re.Pattern[str]) -> Any:
