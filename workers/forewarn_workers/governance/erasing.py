@@ -80,7 +80,7 @@ async def erase(
 async def _follow(lease: Lease, target: Target) -> set[int]:
     tx, name, redis = lease.tx, lease.name, lease.services.redis
     keys, families = Keys(name), Families()
-    for key in [*_queues(keys), *await _other_keys(redis, keys)]:
+    for key in [*map(str.encode, _queues(keys)), *await _other_keys(redis, keys)]:
         async for data in _values(redis, key):
             families.add_event(as_object(data) or {})
     stored = await erasing.ties_in_events(tx, name, math.inf)
@@ -180,7 +180,7 @@ def _concerns(target: Target, data: bytes) -> bool:
     return False
 
 
-async def _values(redis: Redis, key: str | bytes) -> AsyncIterator[bytes]:
+async def _values(redis: Redis, key: bytes) -> AsyncIterator[bytes]:
     if (kind := await redis.type(key)) == b"stream":
         async for _, fields in _entries(redis, key):
             for value in fields.values():
