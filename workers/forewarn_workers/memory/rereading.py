@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from forewarn_shared.actions import parse_text
+from forewarn_shared.actions import Action, parse_call, parse_text
 from forewarn_shared.cleaning import is_cut
 from forewarn_shared.event_schema import Recorded
 from forewarn_shared.hashing import digest, from_hex
@@ -20,7 +20,7 @@ from forewarn_shared.privacy.redaction import redact_text, redact_value
 from forewarn_shared.templates import error_signature
 from forewarn_shared.templates.slots import SLOT
 from forewarn_workers.memory.evidence import is_operator, marked_hash
-from forewarn_workers.memory.sighting import action_of, chain_of, read
+from forewarn_workers.memory.sighting import chain_of, read
 
 Row = dict[str, Any]
 ACTION_KINDS = ("step", "recorded")
@@ -94,7 +94,8 @@ class Rereading:
         }
         for row in self.earliest.values():
             if row["recorded"] and (old := row["signature"]) not in self._calls:
-                found[old] = _signature_of_recorded(row)
+                action = written_action(row)
+                found[old] = action.signature if action else old
         return {old: new for old, new in found.items() if old != new}
 
     @cached_property
@@ -114,7 +115,7 @@ class Rereading:
         return bool(taught) and all(one.lesson is None for one in taught or ())
 
     def _by_wording(self, row: Row) -> Identity:
-        signature = self.signatures.get(row["signature"], row["signature"])
+        signature: int = self.signatures.get(row["signature"]) or row["signature"]
         ruling, error = self.rulings.get(row["lesson"], {}), None
         if row["recorded"]:
             said = {name: row[name] for name in ("ok", "feedback", "outcome")}
@@ -151,17 +152,15 @@ def changed_body(body: str, event: Row, changes: Row) -> str:
     return json.dumps(event | changes, ensure_ascii=False, separators=(",", ":"))
 
 
-def _signature_of_recorded(row: Row) -> int:
-    """An author's wording holds the whole action. A template does not, and keeps its signature."""
+def written_action(row: Row) -> Action | None:
+    """A recorded lesson's wording holds its whole action, unless it is a template or was cut."""
     trigger: str = row["trigger"]
-    old: int = row["signature"]
-    if parse_text(trigger).signature != old:
-        if is_cut(trigger) or row["outcome"] == HARMFUL:
-            return old
+    if row["outcome"] == HARMFUL or is_cut(trigger):
+        return None
+    if parse_text(trigger).signature != row["signature"]:
         if call := _WRITTEN_CALL.fullmatch(trigger):
             with contextlib.suppress(ValueError):
-                args = redact_value(json.loads(call[2]))
-                return action_of(Recorded.model_construct(tool=call[1], args=args)).signature
+                return parse_call(call[1], redact_value(json.loads(call[2])))
         if SLOT.search(trigger) or _CALL_TEMPLATE.fullmatch(trigger):
-            return old
-    return parse_text(redact_text(trigger)).signature
+            return None
+    return parse_text(redact_text(trigger))
