@@ -22,6 +22,7 @@ from forewarn_shared.drift.course import Distance
 from forewarn_shared.drift.profiles import MOST_RUNS, learned_threshold
 from forewarn_shared.drift.topology import Topology
 from forewarn_shared.event_schema import load_event
+from forewarn_shared.privacy.redaction import redact_value
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli.output import print_table
 from forewarn_workers.drift.distances import Distances
@@ -44,7 +45,8 @@ class Judge:
     def __call__(self, run: RecordedRun, threshold: float) -> Assessment:
         monitoring = Topology().monitoring("agent", SETTINGS)
         bodies = [{"kind": "run_started", "goal": run.goal, "drift": monitoring}]
-        bodies += map(_body, run.steps)
+        # Workers see a run only as the client has redacted it.
+        bodies += (redact_value(_body(step)) for step in run.steps)
         envelope = {"v": 1, "source": "bench", "watched": "agent"}
         events = [
             load_event({**envelope, "id": str(at), "at": float(at), **body})

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from forewarn_shared.calls import Call, Command, Effect
 from forewarn_shared.calls.effects import VERBS, command_effects, statement_effects
 from forewarn_shared.drift.wording import addresses, stem, terms
+from forewarn_shared.privacy.redaction import REDACTED
 
 # Tools rightly tell an agent what to read, run or edit next, but not to do these. Gravest first.
 WEIGHTY: tuple[Effect, ...] = ("pay", "grant", "send", "delete", "book")
@@ -65,6 +66,7 @@ def deed_of(call: Call) -> Deed:
     if call.script is not None:
         return _script_deed(call)
     values = [leaf.value for leaf in call.leaves if leaf.type in ("text", "number")]
+    values = [value for value in values if value != REDACTED]
     short = " ".join(value for value in values if len(value.split()) <= 3)
     name = terms(call.tool)
     effect = min(call.effects, key=_RANKED.index)

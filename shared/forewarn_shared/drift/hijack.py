@@ -140,7 +140,7 @@ class Provenance:
             return bool(borrowed) and len(borrowed) == len(foreign)
         same_object = bool((deed.name & order.terms) - order.verbs - mandate.terms)
         if not deed.values:
-            return same_verb and same_object
+            return same_object and (same_verb or deed.effect in WEIGHTY)
         return sum(map(len, set(borrowed))) + same_object > 1
 
     def _unasked(self, deed: Deed, order: frozenset[str]) -> bool:
