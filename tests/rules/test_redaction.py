@@ -77,6 +77,9 @@ def test_a_secret_is_known_by_its_shape(secret):
         "amqp://ana@corp.example:@@@queue/jobs",
         "ana:@@@unix(/run/db.sock)/shop",
         "Command '['sqlcmd', '-U', 'sa', '-P', '@@']' failed",
+        "gpg --passphrase-fd 0 -d a.gpg <<EOF\n@@\nEOF",
+        "queuectl -u ana -p @@ list",
+        "could not reach ana:@@@db.example:5432",
         "ldapwhoami -D cn=ana -w @@",
         "htpasswd -nbB ana @@",
         "rabbitmqctl add_user ana @@",
@@ -180,6 +183,10 @@ def test_a_private_key_goes_even_when_cut_off(text, left):
         "swap --token USDC; TOKEN_LIMIT=4096 PASSWORD_MIN_LENGTH=12",
         "KeyError in Qwen2VLForConditionalGeneration, token 3 of auth_utils.py",
         "- name: LOG_LEVEL\n  value: debug2",
+        "echo hello | sudo tee -a /etc/passwd; echo done | grep login",
+        "--- PASS: TestLogin2 (0.00s), first_pass=done",
+        "docker run -u node -p 8080:80 app",
+        "lookup key in Sheet1!A12",
         "use --cookies for the authentication",
     ],
 )
@@ -211,6 +218,12 @@ def test_keys_decide_in_structured_data_and_the_original_is_kept():
     }
     assert args == before
     assert set(secrets_in(args)) == {"1234", RANDOM, "Bearer " + RANDOM, "plain", "short"}
+
+
+def test_a_password_as_people_choose_one_goes_after_a_sign_of_a_secret():
+    chosen = "Harbour" + "42!"
+    assert redact_text(f"login: ana / {chosen}") == f"login: ana / {REDACTED}"
+    assert redact_text(f"Welcome to {chosen}") == f"Welcome to {chosen}"
 
 
 def test_data_that_holds_itself_is_cut_off():

@@ -36,6 +36,7 @@ _DOUBTFUL_NAME = re.compile(
 _HARMLESS_NAME = re.compile(
     r"(?:^|_)(?:(?:page|next|continuation|sync|eos|bos|pad|unk|sep|cls|mask|max|per|stop)_tokens?"
     r"|(?:public|pub|primary|foreign|sort|partition|cache|idempotency|object|s3|host)_key)(?:_|$)"
+    r"|(?:^|_)(?:first|second|last|single|multi|forward|backward|render)_pass$|(?:^|_)pass_through"
     r"|^(?:is|has|use|no|ask|show|require|allow|with)_"
     # These say something about a secret, and do not hold it.
     r"|_(?:ids?|names?|files?|path|dir|ur[il]|endpoint|type|len|length|size|count|limit|usage|ttl|at"
@@ -168,7 +169,7 @@ def _is_assigned_secret(name: str, sign: str, found: re.Match[str]) -> bool:
         return False
     if quoted or sign == ">" or name[0] == "-" or (sign == "=" and name.isupper()):
         return True
-    if _CODE.match(value):
+    if _CODE.match(value) or (name == "PASS" and sign.strip() == ":"):  # A test that passed.
         return False
     if not _WORD.fullmatch(value) or looks_random(value):
         return True

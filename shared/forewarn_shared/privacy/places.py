@@ -12,8 +12,8 @@ _SKIPPED = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[^\s"'`;|&-][^\s;|&]{0,200}+) 
 _OPTIONS = r"\b(?:(?!&&|curl |mysql )[^\n|;]|(?<=\\)\n){0,400}?[ \t]"
 _LAST = r"(?= *+(?:$|[\n;|&)\"']|\d?>))"
 _READS_SECRET = (
-    r"(?:-stdin\b|chpasswd|passwd\b|sudo(?: -\w+){0,3} -k?s\b|--with-token|--passphrase-fd|kinit"
-    r"|cryptsetup|\blogin\b|\bsecrets? (?:create|put|set|versions add)|\bsu\b)"
+    r"(?:-stdin\b|chpasswd|(?<!/)passwd\b|sudo(?: -\w+){0,3} -k?s\b|--with-token|kinit"
+    r"|--passphrase-fd|cryptsetup|\blogin\b|\bsecrets? (?:create|put|set|versions add)|\bsu\b)"
 )
 _PASSWORD_WORDS = ("passw", "contraseña", "senha", "mot de passe", "密码", "пароль")
 # Letters, a digit and a symbol together, as rules for passwords demand and code does not have.
@@ -60,7 +60,12 @@ _RULES = [
     (".login(", rf"""\.login\([^,()\n]{{1,99}}, ?(?:{QUOTED})"""),
     (":5432:", r":5432:[\w*-]{1,63}:[\w*-]{1,63}:(\S++)"),
     ("|", rf"(?:echo|printf|yes)(?: +-[ne]+| +.?%s(?:\\n)?.?)? +{_OPERAND}"
-          rf" *\|(?!\|)[^\n|;&]{{0,200}}?{_READS_SECRET}"),
+          rf" *\|(?!\|)(?! *[ef]?grep )[^\n|;&]{{0,200}}?{_READS_SECRET}"),
+    ("<<", rf"{_READS_SECRET}[^\n|;&<]{{0,200}}<<-? ?['\"]?(\w{{1,20}}+).?\n"
+           r"((?:\S++\n){0,3}\S++)\n\1\b"),
+    (" -u", rf" -(?:u|-user(?:name)?)[ =]\S{{1,99}} +-p +"
+            rf"(?![\d:./]+(?:\s|$)|[-/~.]|\d+:\d){_OPERAND}"),
+    ("@", r"""(?<![^\s"'=])[a-z][\w.-]{0,60}:([^\s:/@"']{4,200})@[a-z][\w.-]{0,200}:\d{2,5}\b"""),
     ("<<<", rf"{_READS_SECRET}[^\n|;&<]{{0,200}}<<< *{_OPERAND}"),
 ]  # fmt: skip
 
@@ -114,6 +119,14 @@ _ANY_PROGRAM, _WITHOUT_FLAGS = (
 _SECRET_DATA = re.compile(r"(?m)^( {0,20})(?:stringData|data):\r?\n((?:\1 ++[^\n]*+\n?)++)")
 _ENTRY = re.compile(r"(?m)^ ++[\w.-]++: ++(\S[^\r\n]*+)")
 
+# As people choose a password: both cases, a digit and a symbol. Not a cell, as in Sheet1!A2.
+_CHOSEN_HINT = re.compile(r"[!#$*@](?<=\w.)")
+_CHOSEN = re.compile(
+    r"(?<![\w!#$*@.-])(?=\S{0,30}[A-Z])(?=\S{0,30}[a-z])(?=[\w!#$*@-]{0,30}\d)"
+    r"(?=\w{1,30}!(?!\$?[A-Z]{1,2}\$?\d+\b)|\w{6,30}[#$*@](?![\w{(])|[A-Za-z]@\w{4,30}\b(?![.-]))"
+    r"[\w!#$*@-]{8,32}+(?![(\[=])",
+    re.ASCII,
+)
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12,}+[\w+/=-]*+", re.ASCII)
 _START = re.compile(r"[\w+-]*(?:/(?![a-z]+\b)[\w+-]+)*", re.ASCII)
 # These two are matched at the end of what comes before a random value.
@@ -128,7 +141,8 @@ _CUE = re.compile(
 )
 # Hexadecimal text is a hash far more often than a key, so the sign must be right beside it.
 _CLOSE_CUE = re.compile(
-    r"(?i)(?:passw(?:or)?d|secret|token|(?:api|access|app).?key|login|appid|hook|/v\d(?=/))"
+    r"(?i)(?:passw(?:or)?d|secret|token|(?:api|access|app).?key|login|appid|hook|/v\d(?=/)"
+    r"|pwd|credential|\bpass|\bauth|\s-[aw](?= ))"
     r"(?: (?:is|provided|given|used))?\W{1,5}$"
 )
 _OTHER = re.compile(
@@ -162,6 +176,9 @@ def placed_secrets(text: str, lower: str) -> Iterator[Span]:
             yield start, end
     if LONG_RUN_HINT.search(text):
         yield from _random_values(text)
+    if _CHOSEN_HINT.search(text):
+        chosen = (match.span() for match in _CHOSEN.finditer(text))
+        yield from (one for one in chosen if _CUE.search(text[max(0, one[0] - 100) : one[0]]))
     if "passw" in lower and "\n" in text:
         yield from _password_columns(text, lower)
     if "kind: Secret" in text:
