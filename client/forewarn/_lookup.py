@@ -19,6 +19,7 @@ from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.facts.lessons import called_up, with_lessons
 from forewarn_shared.recall import Found, recall
 from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
+from forewarn_shared.risk.commands import deliberate_memories
 from forewarn_shared.run.state import Answer, Proposal, RunState, unchecked
 from forewarn_shared.warning import with_trust
 
@@ -97,8 +98,9 @@ def _word_for_word(core: Core, prose: str | None, problem: str, now: float) -> A
     status, reason = cache.status()
     if status == "unchecked":
         return unchecked(reason)
-    memory = replica.memory(parse_text(prose).signature)
-    found = [] if memory is None else [Found(memory)]
+    action = parse_text(prose)
+    memories = (*deliberate_memories(action, replica), replica.memory(action.signature))
+    found = [Found(memory) for memory in memories if memory]
     findings = recall(found, now=now, settings=settings, text=prose)
     stated = [(fact, 1.0) for fact in called_up(replica.facts.lessons(), prose)]
     findings = with_lessons(findings, stated, now=now, settings=settings)

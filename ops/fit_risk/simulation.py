@@ -11,6 +11,8 @@ from forewarn_shared.feed import Entry
 from forewarn_shared.memory import STREAK_LIMIT, Lesson, Memory, lesson_id
 from forewarn_shared.privacy.redaction import redact_text, redact_value
 from forewarn_shared.replica import Replica
+from forewarn_shared.results import read_result
+from forewarn_shared.results.result import Kind
 from forewarn_shared.risk import RunHistory
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import call_template, error_signature, error_template
@@ -26,6 +28,8 @@ class Call:
     action: Action
     ok: bool
     output: str
+    # A result that is neither a success nor a failure teaches nothing.
+    kind: Kind
     # The error as other runs may see it.
     template: str
 
@@ -60,10 +64,12 @@ def read_runs(path: Path) -> list[list[Call]]:
                 if step["kind"] != "tool":
                     continue
                 tool, args, ok = step["tool"], redact_value(step.get("args", {})), step["ok"]
-                output = redact_text(step.get("output", ""))
+                action = parse_call(tool, args)
+                result = read_result(redact_text(step.get("output", "")), ok=ok, call=action.call)
+                output = result.text
                 template = "" if ok else error_template(tool, args, output)
                 run_id = run.get("run_id", str(number))
-                calls.append(Call(run_id, index, parse_call(tool, args), ok, output, template))
+                calls.append(Call(run_id, index, action, ok, output, result.kind, template))
             runs.append(calls)
     return runs
 
@@ -76,8 +82,9 @@ def play(runs: list[list[Call]]) -> Iterator[Moment]:
         for call in calls:
             now += 1
             yield Moment(call, history, fleet.replica, now)
-            history.add(call.action, ok=call.ok, output=call.output, at=now)
-        fleet.learn(calls, now)
+            if call.kind != "unknown":
+                history.add(call.action, ok=call.ok, output=call.output, at=now)
+        fleet.learn([call for call in calls if call.kind not in ("unknown", "waiting")], now)
         now += _BETWEEN_RUNS
 
 
@@ -88,13 +95,14 @@ class _Fleet:
         self._records: dict[int, _Record] = defaultdict(_Record)
 
     def learn(self, calls: list[Call], now: float) -> None:
-        worked = {feature for call in calls if call.ok for feature in call.action.features}
-        failed = {
-            feature: call.action.signature
-            for call in calls
-            if not call.ok
-            for feature in call.action.features
-        }
+        worked: set[int] = set()
+        failed: dict[int, int] = {}
+        for call in calls:
+            features = call.action.counted(ok=call.ok, output=call.output)
+            if call.ok:
+                worked.update(features)
+            else:
+                failed |= dict.fromkeys(features, call.action.signature)
         counts = self.replica.counts
         for feature in worked | failed.keys():
             held = counts.get(feature)

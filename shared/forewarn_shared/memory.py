@@ -1,6 +1,7 @@
 """What the fleet knows about one action, in the form in which it is served."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -57,6 +58,8 @@ class Lesson:
     fix_kind: FixKind | None = None
     # An operator marked a step that worked; `feedback` is the reason.
     harmful: bool = False
+    # For one that is recorded or firm: the signatures of the commands that it is about.
+    about: Sequence[int] = ()
 
     @property
     def firm(self) -> bool:
@@ -82,13 +85,21 @@ class Memory:
     def encode(self) -> bytes:
         """Short rows, as a cache holds a hundred thousand. Its `Entry` has the two ids."""
         row = list(vars(self).values())[1 : -1 if self.reinforcements else -2]
+        if cues := sorted({lesson.about[-1] for lesson in self.mistakes if lesson.about}):
+            row.insert(0, cues)
         return json.dumps(row, default=_row, separators=(",", ":"), ensure_ascii=False).encode()
 
     @classmethod
     def decode(cls, signature: int, data: bytes) -> "Memory":
-        row = json.loads(data)
+        row = json.loads(data)[data.startswith(b"[[") :]
         row[4:6] = ([Lesson(*lesson) for lesson in kind] for kind in row[4:6])
         return cls(signature, *row)
+
+
+def cues_in(data: bytes) -> list[int]:
+    """The commands by which an encoded memory is found. They lead it, so the rest stays unread."""
+    cues: list[int] = json.loads(data[1 : data.index(b"]") + 1]) if data.startswith(b"[[") else []
+    return cues
 
 
 _DEFAULTS = [one.default for one in fields(Lesson)]

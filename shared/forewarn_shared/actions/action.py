@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from forewarn_shared.actions.parts import Part, parts_of
+from forewarn_shared.actions.parts import Part, at_work, blamed, parts_of
 from forewarn_shared.actions.purpose import Probe as Probe
 from forewarn_shared.calls import Call
 from forewarn_shared.calls.arguments import Language
+
+_MOST_COUNTED = 6
 
 Kind = Literal[
     "tool",  # the tool
@@ -68,4 +70,17 @@ class Action:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return parts_of(self.call)
+        return parts_of(self.call, self.signature)
+
+    @cached_property
+    def working(self) -> list[Part]:
+        return at_work(self.parts)[:_MOST_COUNTED]
+
+    def counted(self, *, ok: bool, output: str) -> tuple[int, ...]:
+        """What a result counts for. A failure counts for a part only if it is known to be its."""
+        if ok:
+            parts = tuple(part.signature for part in self.working)
+        else:
+            parts = blamed(self.parts, output)
+            parts = parts if len(parts) == 1 else ()
+        return tuple(dict.fromkeys(self.features + parts))

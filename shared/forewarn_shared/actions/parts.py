@@ -38,14 +38,20 @@ class Part(NamedTuple):
     # The command that hands a statement to the database.
     client: Command | None = None
 
+    @property
+    def command(self) -> Command | None:
+        return self.source if isinstance(self.source, Command) else None
 
-def parts_of(call: Call) -> tuple[Part, ...]:
+
+def parts_of(call: Call, signature: int) -> tuple[Part, ...]:
     """A call that has no script is one part, which is the call with its paths normalised."""
     if call.language == "sql":
         return tuple(Part(_statement_signature(one), one) for one in call.statements)
     if call.script is None:
-        spelt = spell_leaves([_normal(leaf) for leaf in call.leaves], masked=True)
-        return (Part(digest("call", call.tool, "", spelt)),) if call.tool else ()
+        normal = [_normal(leaf) for leaf in call.leaves]
+        if normal != call.leaves:
+            signature = digest("call", call.tool, "", spell_leaves(normal, masked=True))
+        return (Part(signature),) if call.tool else ()
     parts = []
     for command in call.commands:
         parts.append(Part(_command_signature(command, command.flags, command.operands), command))
@@ -69,8 +75,10 @@ def other_signatures(part: Part) -> list[int]:
 
 def at_work(parts: Sequence[Part]) -> list[Part]:
     """Without what only prepares for the others, tidies their output or is a word of theirs."""
+    if len(parts) < 2:
+        return list(parts)
     clients = {part.client for part in parts if part.client}
-    working = [one for one in parts if not (_is_aside(one) or _command_of(one) in clients)]
+    working = [one for one in parts if not (_is_aside(one) or one.command in clients)]
     outer = [one for one in working if not _is_inner(one)]
     return outer or working or [one for one in parts if not _sets_up(one)][:1] or list(parts[:1])
 
@@ -82,7 +90,7 @@ def blamed(parts: Sequence[Part], error: str) -> tuple[int, ...]:
     text = error if len(error) <= 2 * _READ else f"{error[:_READ]}\n{error[-_READ:]}"
     # A program signs its errors, and a shell names the program that it could not run.
     signers = set(_SIGNED.findall(text))
-    signed = [one for one in parts if (own := _command_of(one)) and own.name in signers]
+    signed = [one for one in parts if one.command and one.command.name in signers]
     return _signatures(
         _named([one for one in signed if not _is_inner(one)] or at_work(parts), text)
     )
@@ -113,10 +121,6 @@ def _names(part: Part) -> set[str]:
 
 def _signatures(parts: Sequence[Part]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(part.signature for part in parts))[-_MOST_PARTS:]
-
-
-def _command_of(part: Part) -> Command | None:
-    return part.source if isinstance(part.source, Command) else None
 
 
 def _sets_up(part: Part) -> bool:

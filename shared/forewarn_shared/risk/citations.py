@@ -14,6 +14,7 @@ from forewarn_shared.actions.parsing import probe_marker
 from forewarn_shared.confidence import is_retired
 from forewarn_shared.count_table import CountTable
 from forewarn_shared.memory import Lesson, Memory, lesson_id
+from forewarn_shared.risk.commands import is_mended
 from forewarn_shared.risk.evidence import Evidence, Inputs
 from forewarn_shared.risk.history import Failure
 from forewarn_shared.warning import readable_feedback
@@ -47,6 +48,8 @@ class Citation:
     # It says that a program of this call is not installed.
     absent: bool
     inputs: Inputs
+    # It is how a command of this call failed in another, and that command has never worked.
+    same_command: bool = False
 
 
 def find_citations(evidence: Evidence, namespace: str) -> list[Citation]:
@@ -182,18 +185,24 @@ def _fleet(evidence: Evidence) -> Iterator[Citation]:
     similar = [one for one in votes if one != action.signature]
     similar.sort(key=votes.__getitem__, reverse=True)
     total = sum(votes.values()) or 1
-    for memory in (evidence.memory, *map(replica.memory, similar[:_SIMILAR_ACTIONS])):
+    doomed = {count.latest_failure: part for part, count in evidence.doomed}
+    others = dict.fromkeys([*doomed, *similar[:_SIMILAR_ACTIONS]])
+    for memory in (evidence.memory, *map(replica.memory, others)):
         if memory is None:
             continue
         signature, exact = memory.signature, memory is evidence.memory
         probe = action.probe if exact else _probe_of(signature, replica.counts)
         live = [lesson for lesson in memory.mistakes if not is_retired(memory, lesson)]
-        for lesson in live if exact else live[:_LESSONS_EACH]:
+        part = doomed.get(signature)
+        # Its other lessons may be about its other commands.
+        newest = max(live, key=lambda lesson: lesson.last_seen, default=None) if part else None
+        for lesson in live if exact or part else live[:_LESSONS_EACH]:
+            same_command = part is not None and lesson is newest and not is_mended(lesson, part)
             feedback = readable_feedback(lesson, evidence.fill)
             blamed = action.names & _wording(feedback).names
             # While a tool has only ever failed, one program's absence is still no news of another.
             beside_the_point = not evidence.tool.proven and absent_programs(feedback)
-            if not (exact or blamed or (about_tool and not beside_the_point)):
+            if not (exact or same_command or blamed or (about_tool and not beside_the_point)):
                 continue
             yield Citation(
                 memory,
@@ -209,5 +218,7 @@ def _fleet(evidence: Evidence) -> Iterator[Citation]:
                     "fleet runs": log(max(1, lesson.runs)),
                     "fleet blames a name": bool(blamed),
                     "fleet blames an unused name": not all(map(evidence.history.used.get, blamed)),
+                    "fleet same command": same_command,
                 },
+                same_command=same_command,
             )

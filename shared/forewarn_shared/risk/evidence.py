@@ -56,6 +56,13 @@ class Evidence:
         self.levels = self.sightings[:5]
         self.tool, self.head, self.shape, self.exact, self.literal = self.levels
         self.details = self.sightings[5:]
+        # The commands that have failed in other calls and never worked, and are new to this run.
+        self.doomed = [
+            (part, count)
+            for part in action.working
+            if (count := replica.counts.get(part.signature)).failed
+            and not (count.worked or self.memory or any(history.tally(part.signature)))
+        ]
 
     def likeness(self, step: Step) -> float:
         """The share of terms that the call has in common with an earlier one."""

@@ -41,6 +41,7 @@ def fleet_inputs(evidence: Evidence, rates: list[float]) -> Inputs:
         "fleet literal failures": log1p(literal.failed),
         "fleet literal successes": -log1p(literal.worked),
         "fleet literal over shape": literal_odds - shape_odds,
+        "fleet command only failed": log1p(sum(count.failed for _, count in evidence.doomed)),
     }
     if memory := evidence.memory:
         inputs["fleet failed last time"] = memory.streak == 0

@@ -117,7 +117,7 @@ class RunHistory:
     def add(self, action: Action, *, ok: bool, output: str, at: float) -> None:
         number = self.steps = self.steps + 1
         tallies = {}
-        for feature in action.features:
+        for feature in action.counted(ok=ok, output=output):
             failed, worked, last_failed, last_worked = self.tally(feature)
             if ok:
                 tallies[feature] = row(Tally, (failed, worked + 1, last_failed, number))

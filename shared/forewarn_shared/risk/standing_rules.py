@@ -10,7 +10,9 @@ _SEVERAL_RUNS = 3
 
 def worth_a_look(evidence: Evidence) -> bool:
     """A cheap test that spares most calls the search for citations."""
-    return bool(evidence.memory or evidence.literal.own.failing or _never_ran(evidence))
+    return bool(
+        evidence.memory or evidence.doomed or evidence.literal.own.failing or _never_ran(evidence)
+    )
 
 
 def must_warn(citation: Citation, evidence: Evidence) -> bool:
@@ -19,7 +21,7 @@ def must_warn(citation: Citation, evidence: Evidence) -> bool:
     if citation.absent and not absent_programs(citation.feedback).isdisjoint(_never_ran(evidence)):
         return True
     if not citation.exact:
-        return False
+        return citation.same_command
     memory, own, here = citation.memory, evidence.exact.own, evidence.exact
     if own.failing:
         unchanged = evidence.history.last_change < own.last_failed

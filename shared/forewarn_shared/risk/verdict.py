@@ -11,6 +11,7 @@ from forewarn_shared.replica import Replica
 from forewarn_shared.review import Findings, Reinforcement, StepWarning
 from forewarn_shared.risk import weights
 from forewarn_shared.risk.citations import Citation, find_citations, is_expected
+from forewarn_shared.risk.commands import deliberate_memories
 from forewarn_shared.risk.evidence import Evidence
 from forewarn_shared.risk.history import RunHistory
 from forewarn_shared.risk.model import Model, probability, risk_inputs
@@ -45,8 +46,11 @@ def review_call(
     as_text = replica.memory(action.text_signature) if action.text_signature else None
     memories = [memory for memory in (evidence.memory, as_text) if memory]
 
-    deliberate = _deliberate(evidence.fill, memories, now, settings)
-    warnings = {warning.lesson_id: warning for warning in deliberate}
+    elsewhere = deliberate_memories(action, replica)
+    deliberate = _deliberate(evidence.fill, [*memories, *elsewhere], now, settings)
+    warnings: dict[str, StepWarning] = {}
+    for warning in deliberate:
+        warnings.setdefault(warning.lesson_id, warning)
     if risk >= settings.warn_risk or worth_a_look(evidence):
         for warning in _learned(evidence, risk, model, now, settings):
             warnings.setdefault(warning.lesson_id, warning)

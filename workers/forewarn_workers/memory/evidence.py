@@ -68,6 +68,8 @@ class Sightings:
     of_subject: bool
     # An operator marked a step that worked.
     harmful: bool
+    # The signatures of the commands that it is about, in hex. Rows from 0.1.0 do not say.
+    about: str | None
 
 
 S = TypeVar("S", bound=Sightings)

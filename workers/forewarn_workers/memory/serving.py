@@ -1,10 +1,13 @@
 """The one rule for what may be served. Snapshots, the feed and search all carry its result."""
 
+import json
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
+from forewarn_shared.actions import parse_call, parse_text
+from forewarn_shared.actions.parts import meant
 from forewarn_shared.confidence import DAY
-from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.memory import MOST_SOURCES, SEVERITIES, Lesson, Memory, is_severe
 from forewarn_shared.privacy.rare_words import hide_rare_words, rare_words
 from forewarn_shared.settings import Settings
@@ -144,5 +147,18 @@ def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Containe
         fix_runs=fix.runs if fix else 0,
         fix_kind=fix.kind if fix else None,
         harmful=lesson.harmful,
+        about=_about(lesson) if not lesson.ok and (lesson.recorded or is_firm(lesson)) else (),
         sources=list(lesson.sources)[:MOST_SOURCES],
     )
+
+
+def _about(lesson: LessonEvidence) -> tuple[int, ...]:
+    if lesson.about is not None:
+        return tuple(map(from_hex, lesson.about.split()))
+    # Its events have expired, but the wording of what was recorded still holds the action.
+    tool, _, args = lesson.search_text.partition(" ")
+    try:
+        action = parse_call(tool, dict(json.loads(args)))
+    except (TypeError, ValueError):
+        action = parse_text(lesson.search_text)
+    return meant(action.parts, lesson.feedback) if action.signature == lesson.signature else ()

@@ -5,11 +5,12 @@ import json
 from dataclasses import dataclass
 
 from forewarn_shared.actions import Action, parse_call, parse_text
+from forewarn_shared.actions.parts import blamed, meant
 from forewarn_shared.calls import read_call
 from forewarn_shared.cleaning import MAX_TEXT, cut
 from forewarn_shared.event_schema import Event, Recorded, Step, load_event
 from forewarn_shared.events import UNKNOWN_SUBJECT
-from forewarn_shared.hashing import digest, from_hex
+from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.memory import lesson_id
 from forewarn_shared.privacy.rare_words import words_met
 from forewarn_shared.results import Result, read_result
@@ -53,6 +54,10 @@ class Reading:
     words: tuple[int, ...] = ()
     # For a step. Its `ok` is stored as given, but what it teaches follows from this.
     result: Result | None = None
+    # The features that it counts for.
+    counted: tuple[int, ...] = ()
+    # What its lesson is about; see `Sightings.about`.
+    about: str = ""
 
 
 def read(namespace: str, body: str) -> Reading:
@@ -81,7 +86,13 @@ def _read(namespace: str, body: str) -> Reading:
     result = _result_of(event) if isinstance(event, Step) else None
     chain = chain_of(namespace, event, action.signature, result)
     tripwire = tripwire_in(event, chain) if chain else ""
-    return Reading(event, action, chain, tripwire, _words_of(event, action, chain), result)
+    words, about = _words_of(event, action, chain), ""
+    said = result.text if result else chain.feedback if chain else ""
+    if chain and not event.ok:
+        parts = (meant if isinstance(event, Recorded) else blamed)(action.parts, said)
+        about = " ".join(to_hex(one) for one in parts if one != action.signature)
+    counted = action.counted(ok=event.ok, output=said)
+    return Reading(event, action, chain, tripwire, words, result, counted, about)
 
 
 def _result_of(step: Step) -> Result:

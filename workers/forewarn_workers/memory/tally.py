@@ -98,13 +98,14 @@ class Tally:
                 self.warnings[from_hex(lesson), *by].fixed += 1
             return
         if isinstance(event, Step | Recorded) and reading.action is not None:
-            self._add_action(event, reading.action, by)
+            self._add_action(event, reading.action, reading.counted, by)
             # Many runs that hear "no" from `grep` are no outage.
             if kind in ("success", "failure"):
                 self._add_outcome(event, reading.action, reading.chain, by)
             if reading.chain is not None:
                 tripwire = reading.tripwire or self._held.get(event.id, "")
-                self._add_lesson(event, reading.action.signature, reading.chain, tripwire, by)
+                signature, about = reading.action.signature, reading.about
+                self._add_lesson(event, signature, reading.chain, about, tripwire, by)
         if isinstance(event, Warned | Step):
             for lesson in event.lessons:
                 _add_warning(self.warnings[from_hex(lesson), *by], event)
@@ -123,7 +124,9 @@ class Tally:
         }
         self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
 
-    def _add_action(self, event: Step | Recorded, action: Action, by: tuple[str, int]) -> None:
+    def _add_action(
+        self, event: Step | Recorded, action: Action, features: Sequence[int], by: tuple[str, int]
+    ) -> None:
         ok, totals = event.ok, self.actions[action.signature, *by]
         if ok:
             totals.successes += 1
@@ -138,11 +141,11 @@ class Tally:
         # Over minutes of steps every common feature both fails and works, so each step counts.
         run = None if event.run is None else run_key(event)
         if ok:
-            for flipped in self._firsts(run, [~feature for feature in action.features]):
+            for flipped in self._firsts(run, [~feature for feature in features]):
                 self.features[~flipped, source, period].worked += 1
             return
-        latest, firsts = mark(event.at, action.signature), set(self._firsts(run, action.features))
-        for feature in action.features:
+        latest, firsts = mark(event.at, action.signature), set(self._firsts(run, features))
+        for feature in features:
             count = self.features[feature, source, period]
             count.failed += feature in firsts
             count.latest_failure = max(count.latest_failure, latest)
@@ -152,6 +155,7 @@ class Tally:
         event: Step | Recorded,
         signature: int,
         chain: Chain,
+        about: str,
         tripwire: str,
         by: tuple[str, int],
     ) -> None:
@@ -174,6 +178,7 @@ class Tally:
             origins=_origins(event.run, event.subject),
             of_subject=is_template and event.subject is not None,
             harmful=isinstance(event, Recorded) and event.step is not None,
+            about=about,
         )
         old = self.lessons.get((chain.id, *by))
         if old is not None:

@@ -13,6 +13,7 @@ from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.recall import Found, recall
 from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_shared.review import Findings
+from forewarn_shared.risk.commands import deliberate_memories
 from forewarn_shared.risk.explanation import explain
 from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
@@ -68,10 +69,10 @@ class Reviewer:
         self, request: ReviewRequest, index: SearchIndex, settings: Settings
     ) -> Findings:
         text, matcher = request.action or "", Matcher(self._embedder, settings)
-        matches: list[Found] = []
         near_misses: list[tuple[Memory, str]] = []
         action = parse_text(text)
         signature = action.signature
+        matches = [Found(memory) for memory in deliberate_memories(action, index.replica)]
         if exact := index.replica.memory(signature):
             matches.append(Found(exact))
         most = max(_CANDIDATES, settings.retrieval_top_k)

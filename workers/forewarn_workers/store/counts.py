@@ -64,6 +64,7 @@ _LESSONS = _merge(
     origins=_EARLIEST,
     of_subject=_EARLIEST,
     harmful=_EARLIEST,
+    about=_EARLIEST,
 )
 _WARNINGS = _merge(
     "lesson",

@@ -55,6 +55,7 @@ async def unmerged(
                          array_agg(earliest) AS marks,
                          (array_agg({_OF_SUBJECT} ORDER BY earliest))[1] AS of_subject,
                          bool_or(harmful) IS TRUE AS harmful,
+                         (array_agg(about ORDER BY about IS NULL, earliest))[1] AS about,
                          {_WORDING}
                   FROM lesson_counts WHERE {SOURCES} AND signature = ANY(:signatures)
                   GROUP BY lesson, signature, ok, recorded) totals
