@@ -186,7 +186,7 @@ def test_a_list_of_words_is_a_command(args):
         ("order_search", {}, {"read"}),
         ("get_and_remove_item", {}, {"read", "delete"}),
         ("mcp__mail__get_message", {}, {"read"}),
-        ("edit_file", {"command": "view"}, {"read"}),
+        ("edit_file", {"command": "view", "path": "a"}, {"read"}),
         ("extract_archive", {}, {"run"}),
         ("bash", {"command": "cat a | grep b 2>/dev/null"}, {"read"}),
         ("bash", {"command": "cat a > b"}, {"write"}),

@@ -175,7 +175,7 @@ def _names(
             keywords.append(word)
             in_function = bool(brackets) and brackets[-1][0] in _FUNCTIONS_WITH_FROM
             opens = word in openers and not in_function and before not in ("key", "for", "on")
-            if word not in _WITHIN_TABLES:
+            if word not in _WITHIN_TABLES and not (grants and before == "on"):
                 listing = expected = opens or (word == "desc" and not before)
                 table = ""
         elif word == "(":

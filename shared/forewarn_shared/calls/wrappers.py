@@ -38,6 +38,8 @@ _WRAPPERS = {
     "runuser": _Wrapper("-u -g --user"),
     "gosu": _Wrapper(operands=1),
     **dict.fromkeys(("nohup", "setsid", "builtin", "busybox", "unbuffer", "coproc"), _Wrapper()),
+    # After `time` or `!`, the grammar takes the shell's own words for programs.
+    **dict.fromkeys(("{", "!", "if", "then", "else", "while", "until", "do"), _Wrapper()),
 }
 _IN_CONTAINER = _Wrapper(
     "-e -u -v -w -p -m -l -h --env --env-file --user --volume --workdir --publish --name --network"

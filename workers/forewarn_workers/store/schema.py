@@ -126,6 +126,7 @@ table(
     },
     Column("of_subject", Boolean),
     Column("harmful", Boolean),
+    Column("about", Text),
     Index("lesson_counts_by_action", "namespace", "signature"),
     Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
 )

@@ -15,6 +15,7 @@ def upgrade() -> None:
     _index_lineage()
     _keep_second_writes()
     _tell_harm_marks_apart()
+    _name_the_commands_of_lessons()
 
 
 def _give_fixes_their_kind() -> None:
@@ -98,3 +99,7 @@ def _index_lineage() -> None:
         "events_of_subjects": "(namespace, run, at) WHERE subject IS NOT NULL",
     }.items():
         op.execute(f"CREATE INDEX {name} ON events {rest}")
+
+
+def _name_the_commands_of_lessons() -> None:
+    op.add_column("lesson_counts", sa.Column("about", sa.Text()))
