@@ -20,7 +20,7 @@ bench: .venv/.with-local .venv-peer/.installed
 	PYTHONPATH=ops $(BIN)/python -m bench $(if $(TRACES),--traces "$(TRACES)") $(ARGS)
 
 .venv-peer/.installed:
-	PYTHON=$(PYTHON) sh ops/install_peer.sh .venv-peer
+	PYTHON=$(PYTHON) sh ops/bench/install_peer.sh .venv-peer
 	@touch $@
 
 chaos: .venv/.with-local
@@ -28,11 +28,11 @@ chaos: .venv/.with-local
 
 # Records the public surface, which a test then holds.
 surface: .venv/.with-dev
-	PYTHONPATH=ops $(BIN)/python -m surface $(ARGS)
+	PYTHONPATH=ops $(BIN)/python -m release.surface $(ARGS)
 
 # Installs the package in the ways that users do, each into a fresh environment.
 test-installs: .venv/.with-dev
-	PYTHON=$(PYTHON) sh ops/check_installs.sh
+	PYTHON=$(PYTHON) sh ops/release/check_installs.sh
 
 .venv/.with-%: pyproject.toml ops/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Forewarn needs Python 3.11 or later; try make PYTHON=python3.11")'

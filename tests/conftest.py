@@ -8,9 +8,9 @@ import pytest
 
 from forewarn import Guard
 from forewarn_shared.settings import Settings
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.services import connect
-from forewarn_workers.stack import WorkerProcess, local_stack
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.local.stack import WorkerProcess, local_stack
+from forewarn_workers.runtime.services import connect
 from forewarn_workers.web.listening import address, listen
 from support import Bench, forewarn
 from ways import WAYS, Way

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from forewarn_shared.actions import FEATURES_VERSION, parse_call, parse_text
-from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
-from forewarn_shared.feed import decode_change
-from forewarn_shared.keys import NAMESPACES, Keys
-from forewarn_shared.replica import Replica
+from forewarn_shared.lessons.replica import Replica
+from forewarn_shared.wire.events import EVENT_FIELD, encode_event, new_id
+from forewarn_shared.wire.feed import decode_change
+from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.governance.revoking import apply_revocations
+from forewarn_workers.fold.settle import fold_all
 from forewarn_workers.ingest.consumer import Consumer
-from forewarn_workers.ingest.streams import backlog
-from forewarn_workers.memory.settle import fold_all
+from forewarn_workers.operate.revoking import apply_revocations
+from forewarn_workers.runtime.streams import backlog
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.namespaces import Revocation
 

@@ -8,11 +8,11 @@ import pytest
 
 from support import ROOT
 
-RECORD = ROOT / "ops" / "surface" / "surface.txt"
+RECORD = ROOT / "ops" / "release" / "surface" / "surface.txt"
 
 
 def regenerate(file, *flags):
-    command = [sys.executable, "-m", "surface", "--file", file, *flags]
+    command = [sys.executable, "-m", "release.surface", "--file", file, *flags]
     return subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "ops")
 
 

@@ -14,9 +14,9 @@ from forewarn.integrations.claude_code import _answers
 from forewarn.integrations.claude_code._handling import handle
 from forewarn.integrations.claude_code._input import HookInput
 from forewarn.integrations.claude_code._options import read_options
-from forewarn_shared.events import new_id
-from forewarn_workers.store import api_keys
-from forewarn_workers.web.caller import Caller
+from forewarn_shared.wire.events import new_id
+from forewarn_workers.store import access
+from forewarn_workers.web.access import Caller
 from support import done
 
 WAYS = ("guard", "sync", "no_cache", "hook", "http", "mcp")
@@ -164,7 +164,7 @@ class HttpRun(Driven):
     async def start(self, goal, parent=None, **more):
         way, source = self.way, self.settings.pop("source")
         async with way.services.database.transaction() as tx:
-            key, token = await api_keys.create(
+            key, token = await access.create(
                 tx, way.options["namespace"], source, "agent", at=time.time(), actor="test"
             )
         headers = {"Authorization": f"Bearer {token}"}

@@ -16,13 +16,12 @@ if TYPE_CHECKING:
     from forewarn._monitor import Monitor, analyze_file, analyze_trace
     from forewarn._run import Run, SyncRun
     from forewarn._testing import testing
-    from forewarn_shared.drift.result import DriftResult
     from forewarn_shared.errors import ForewarnError, InvalidInput, SettingsError, Unavailable
     from forewarn_shared.facts.fact import Fact
     from forewarn_shared.loops.report import LoopReport, convergence_score
     from forewarn_shared.loops.signals import Signal
     from forewarn_shared.loops.step import ObservedStep
-    from forewarn_shared.review import Decision, Reinforcement, Related, StepWarning
+    from forewarn_shared.review import Decision, DriftResult, Reinforcement, Related, StepWarning
     from forewarn_shared.run.review import Review
 
 __all__ = [
@@ -66,13 +65,12 @@ _HOMES = (
     "forewarn_shared.run.review",
     "forewarn._run",
     "forewarn._testing",
-    "forewarn_shared.drift.result",
+    "forewarn_shared.review",
     "forewarn_shared.errors",
     "forewarn_shared.facts.fact",
     "forewarn_shared.loops.report",
     "forewarn_shared.loops.signals",
     "forewarn_shared.loops.step",
-    "forewarn_shared.review",
     "forewarn._monitor",
 )
 

@@ -1,6 +1,7 @@
 """What `Guard` and `SyncGuard` share: the link's life, publishing and asking."""
 
 import asyncio
+import contextlib
 import os
 import threading
 import time
@@ -8,27 +9,23 @@ import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from forewarn._exits import drain_on_sigterm, is_pool_worker
-from forewarn._link import Link, close_for_signal, redis_for
+from forewarn._link.link import Link, close_for_signal, redis_for
+from forewarn._link.publisher import drain_on_sigterm, is_pool_worker, is_routine
+from forewarn._link.waiting import OUTAGES, Wait, block, describe, finish
 from forewarn._metrics import Metrics, log
-from forewarn._publisher import is_routine
-from forewarn._retry import OUTAGES, describe
 from forewarn._testing import stand_in
-from forewarn._waiting import Wait, block, finish
 from forewarn_shared.controls.document import NO_CONTROLS
-from forewarn_shared.drift.topology_file import load_topology
-from forewarn_shared.errors import InvalidInput, Unavailable
-from forewarn_shared.events import encode_event
-from forewarn_shared.feed import Position
+from forewarn_shared.drift.topology import load_topology
+from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.privacy.outgoing import Outgoing
-from forewarn_shared.requests import Kind
+from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.settings import Settings
-
-if TYPE_CHECKING:
-    from forewarn._lineage import Lineage
+from forewarn_shared.wire.events import UNKNOWN_SUBJECT, encode_event
+from forewarn_shared.wire.feed import Position
+from forewarn_shared.wire.requests import Kind
 
 T = TypeVar("T")
 
@@ -199,3 +196,46 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+class Lineage:
+    """Events never wait for it: the workers fill in the subject of those that lack one."""
+
+    def __init__(self, core: Core, run_id: str | None, own: Ancestry, *, joined: bool) -> None:
+        self._core, self.run_id, self.link = core, run_id, own
+        # Another process may know more.
+        self.open = joined
+        self._asking: Future[None] | None = None
+        if joined and run_id is not None and (same := core.runs.get(run_id)) is not None:
+            self.link = self.link.over(same.link)
+        if (parent_id := self.link.parent) is not None:
+            parent = core.runs.get(parent_id)
+            self.link = self.link.over(parent.link) if parent else self.link
+            self.open |= parent is None or parent.open
+
+    @property
+    def in_doubt(self) -> bool:
+        """It has no subject, and may yet turn out to have one."""
+        return self.open and self.link.subject is None
+
+    async def learn(self, wait: Wait, timeout: float, *, again: bool = False) -> None:
+        """Waits only if it asks, which is the first time, or `again` while it has no answer."""
+        if not self.open or (self.link.subject and self.link.context):
+            return
+        if self._asking is None or (again and self._asking.done()):
+            self._asking = self._core.link.submit(self._ask())
+        elif not again:
+            return
+        if timeout > 0:
+            await wait(self._asking, timeout)
+
+    async def _ask(self) -> None:
+        body = {"run": self.run_id, "parent": self.link.parent}
+        with contextlib.suppress(ForewarnError, *OUTAGES):
+            found = await self._core.link.ask("lineage", body, self._core.settings.fact_timeout)
+            unknown = found["subject"] == UNKNOWN_SUBJECT
+            subject = None if unknown else found["subject"]
+            self.link, self.open = (
+                self.link.over(Ancestry(None, subject, found["context"])),
+                unknown,
+            )

@@ -6,12 +6,11 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar, Unpack, cast
 
-from forewarn._enforcement import Enforcement
-from forewarn._errors import GuardrailError
+from forewarn._errors import Enforcement, GuardrailError
 from forewarn._guard import BaseGuard
+from forewarn._link.waiting import Wait, block, finish, suspend
 from forewarn._metrics import log
 from forewarn._steps import Steps
-from forewarn._waiting import Wait, block, finish, suspend
 from forewarn_shared.run.review import Review
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,19 +8,25 @@ from typing import Any, Literal, TypedDict
 from pydantic import BaseModel
 
 from forewarn._core import Core
-from forewarn._fact_requests import ask_facts
+from forewarn._link.waiting import Wait
+from forewarn._lookup import ask_facts
 from forewarn._steps import Steps
-from forewarn._waiting import Wait
-from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.errors import InvalidInput, Unavailable
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts import requests as wire
-from forewarn_shared.facts.fact import RENEW_EVERY, Fact, Polarity, is_recalled, load_fact, scored
-from forewarn_shared.facts.redacting import refuse_secrets
+from forewarn_shared.facts.fact import (
+    RENEW_EVERY,
+    Fact,
+    Polarity,
+    is_recalled,
+    load_fact,
+    refuse_secrets,
+    scored,
+)
 from forewarn_shared.facts.requests import Caller, checked
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.settings import ConflictRule
+from forewarn_shared.text import MAX_NAME, MAX_TEXT
 
 # The other requests that bear on the enclosing run's subject, and whether each changes anything.
 _BY_SUBJECT = {

@@ -5,8 +5,8 @@ from typing import Any, Literal, Unpack
 
 from forewarn._core import Core
 from forewarn._fact_calls import FactCalls, QueryOptions, WriteOptions
+from forewarn._link.waiting import block, finish, suspend
 from forewarn._steps import Steps
-from forewarn._waiting import block, finish, suspend
 from forewarn_shared.facts.fact import Fact
 
 

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from forewarn._core import Core
-from forewarn._enforcement import Enforcement
+from forewarn._errors import Enforcement
 from forewarn._facts import Facts, SyncFacts
 from forewarn._guard_settings import GuardOptions
+from forewarn._link.waiting import Wait, block, finish, suspend
 from forewarn._run import BaseRun, Run, RunOptions, SyncRun, entered_runs
 from forewarn._steps import Steps
-from forewarn._waiting import Wait, block, finish, suspend
-from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.signals import Detector
-from forewarn_shared.memory import SEVERITIES, Severity
 from forewarn_shared.privacy.outgoing import Outgoing, check_one_action, checked_name
+from forewarn_shared.review import SEVERITIES, Severity
 from forewarn_shared.run.review import Review
 from forewarn_shared.run.state import checked_detectors
 from forewarn_shared.settings import load_settings
+from forewarn_shared.text import MAX_TEXT
 
 
 class BaseGuard:

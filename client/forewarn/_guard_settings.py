@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from forewarn_shared.loops.settings import DetectorName
 from forewarn_shared.settings import ConflictRule, Policy
+from forewarn_shared.settings.loops import DetectorName
 
 
 class LoopOptions(TypedDict, total=False):

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cache
 from typing import Any, Literal, get_args
 
-from forewarn_shared.events import new_id
+from forewarn_shared.wire.events import new_id
 
 
 @cache

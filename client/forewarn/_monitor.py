@@ -6,11 +6,8 @@ from typing import Any, Unpack
 
 from forewarn._guard_settings import LoopOptions
 from forewarn._metrics import log
-from forewarn._traces import RecordedRun, read_runs, runs_in
-from forewarn_shared.cleaning import as_text, cut
 from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.loops.report import LoopReport
-from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.watch import Watch
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
@@ -19,6 +16,9 @@ from forewarn_shared.review import Decision
 from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_shared.run.state import Origin, checked_detectors, observed
 from forewarn_shared.settings import Settings, load_settings
+from forewarn_shared.settings.loops import LoopSettings
+from forewarn_shared.text import as_text, cut
+from forewarn_shared.traces import RecordedRun, read_runs, runs_in
 
 _KEPT_STEPS = 10_000
 # Reports end up in logs, so they are rid of secrets as events are.

@@ -5,19 +5,18 @@ from contextvars import ContextVar
 from typing import Any, Self, TypedDict, Unpack
 
 from forewarn._core import Core
-from forewarn._drift import watch_for
-from forewarn._enforcement import Enforcement
+from forewarn._errors import Enforcement
+from forewarn._link.waiting import Wait, block, finish, suspend
+from forewarn._listening import watch_for
 from forewarn._steps import Steps
-from forewarn._waiting import Wait, block, finish, suspend
-from forewarn_shared.controls.hold_out import child_id, family_of
-from forewarn_shared.drift.result import DriftResult
+from forewarn_shared.controls.document import child_id, family_of
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import new_id
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.privacy.outgoing import checked_name
-from forewarn_shared.review import Decision
-from forewarn_shared.run.lineage import Link
+from forewarn_shared.review import Decision, DriftResult
+from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.review import Review
+from forewarn_shared.wire.events import new_id
 
 _LONGEST_SPEECH = 32_000
 _MOST_LABELS = 16
@@ -53,7 +52,7 @@ class BaseRun:
         family = parent._steps.family if isinstance(parent, BaseRun) else None
         family = family or (family_of(parent_id) if parent_id else None)
         # The parent may be another guard's, and so not among this one's runs.
-        above = parent._steps.lineage.link if isinstance(parent, BaseRun) else Link()
+        above = parent._steps.lineage.link if isinstance(parent, BaseRun) else Ancestry()
         subject = subject or above.subject
         if subject is None and (entered := entered_runs.get()):
             # A run that is opened inside another's block works for the same person.
@@ -78,7 +77,7 @@ class BaseRun:
             core,
             self.run_id,
             agent,
-            link=Link(parent_id, subject, labels or above.context),
+            link=Ancestry(parent_id, subject, labels or above.context),
             joined=run_id is not None,
             watch=watch,
             family=family or family_of(self.run_id),
@@ -200,7 +199,7 @@ class BaseRun:
             self.reasoning(text)
             return None
         return await watch.observe(
-            wait, self._steps, lambda reply: self._say("reasoning", text, reply), timeout
+            wait, self._steps.channel, lambda reply: self._say("reasoning", text, reply), timeout
         )
 
     def _enter(self) -> Self:

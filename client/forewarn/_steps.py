@@ -4,37 +4,33 @@ import itertools
 import math
 import threading
 import time
-import weakref
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from forewarn._channels import Inbox
-from forewarn._core import Core
-from forewarn._drift import Watch
-from forewarn._enforcement import RAISES, Enforcement, adjusted, count_review
-from forewarn._lineage import Lineage
+from forewarn._core import Core, Lineage
+from forewarn._errors import RAISES, Enforcement, adjusted, count_review
+from forewarn._link.waiting import Wait
+from forewarn._listening import Channel, Peers, Watch
 from forewarn._lookup import await_controls, controls_of, keep_asking, look_up
-from forewarn._loop_peers import Peers
-from forewarn._waiting import Wait
 from forewarn_shared.controls.document import NO_CONTROLS, Controls, Stance
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import new_id
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.loops.signals import Detector, Signal
 from forewarn_shared.loops.step import ObservedStep
-from forewarn_shared.policy import enforces_loops
 from forewarn_shared.privacy.outgoing import SafeCall, check_one_action, checked_name
-from forewarn_shared.requests import PastStep
 from forewarn_shared.results import read_result
 from forewarn_shared.review import Decision
-from forewarn_shared.run.lineage import Link
+from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import MARK_KEY, mark_of
+from forewarn_shared.run.policy import enforces_loops
 from forewarn_shared.run.review import Review
 from forewarn_shared.run.state import NO_NEWS, Answer, Origin, Proposal, RunState, unchecked
 from forewarn_shared.settings import Settings
+from forewarn_shared.wire.events import new_id
+from forewarn_shared.wire.requests import PastStep
 
 # How much of the run goes along when a search replica reviews a call, and into its report.
 _RECENT_STEPS = 50
@@ -50,14 +46,14 @@ class Steps:
         run_id: str | None = None,
         agent: str | None = None,
         *,
-        link: Link | None = None,
+        link: Ancestry | None = None,
         joined: bool = False,
         watch: Watch | None = None,
         family: str | None = None,
     ) -> None:
         self.core, self.run_id, self.watch, self.family = core, run_id, watch, family
         self.source = core.source(agent)
-        self.lineage = Lineage(core, run_id, link or Link(), joined=joined)
+        self.lineage = Lineage(core, run_id, link or Ancestry(), joined=joined)
         # False for a replay or a question, which is no agent at work: no mode applies to it.
         self.obeys = True
         # Replay sets this, as a recorded step has a time and an agent of its own.
@@ -70,13 +66,12 @@ class Steps:
         self._state = RunState(core.settings, detectors, latches=True, keep=_KEPT_STEPS)
         self._state.enforce(enforces_loops(core.settings))
         self._recent: deque[PastStep] = deque(maxlen=_RECENT_STEPS)
-        self._inbox = None if self.run_id is None else Inbox(self.run_id)
+        self.channel = Channel(core, run_id)
         # The step at which the run was published as paused, while it is.
         self._paused_at: str | None = None
-        # A run is listened to until its steps are freed, so the peers must not keep them alive.
-        self.peers = Peers(weakref.proxy(self), named=agent is not None, joined=joined)
+        self.peers = Peers(self.channel, named=agent is not None, joined=joined)
         if watch is not None and watch.speaks:
-            self.listen()
+            self.channel.listen()
 
     @property
     def envelope(self) -> dict[str, Any]:
@@ -85,22 +80,6 @@ class Steps:
     def fields(self, **fields: Any) -> dict[str, Any]:
         watched = self.watch and self.watch.agent
         return {**self.envelope, "watched": watched, "index": next(self._index), **fields}
-
-    def listen(self) -> None:
-        """Starts to follow the run's channel, from its first message."""
-        if self._inbox is not None:
-            link = self.core.link
-            link.submit(link.channels.listen(self._inbox))
-
-    def tell(self, message: dict[str, Any]) -> None:
-        """Sends a message, which names its `kind`, to all who listen to this run."""
-        if self._inbox is not None:
-            link = self.core.link
-            link.submit(link.channels.tell(self._inbox.run_id, message))
-
-    def heard(self, kind: str) -> list[dict[str, Any]]:
-        """The messages of this kind that have arrived since the last call."""
-        return [] if self._inbox is None else self._inbox.take(kind)
 
     @property
     def decision(self) -> Decision:
@@ -145,7 +124,7 @@ class Steps:
         stance = self._stance(controls, tool)
         hits = [] if tool is None or not controls.rules else controls.hit_by(tool, args)
         # Taken in any case, or a change of mode would bring out news that is long stale.
-        news = self.watch.news(self) if self.watch else NO_NEWS
+        news = self.watch.news(self.channel) if self.watch else NO_NEWS
         with self._lock:
             self._begin(step, stance.applied(own))
             review = self._state.review(
@@ -310,7 +289,7 @@ class Steps:
             self._state.watch.hear(moves)
         # The channel keeps old messages, so each names the pauses that it lifts.
         if self._paused_at is not None:
-            for message in self.heard("resume"):
+            for message in self.channel.heard("resume"):
                 if self._paused_at in message.get("steps", ()):
                     self._paused_at = None
                     self._state.resume()
@@ -322,7 +301,7 @@ class Steps:
                 self._paused_at = cause if paused else None
                 if paused:
                     with self.core.metrics.contained():
-                        self.listen()
+                        self.channel.listen()
             self.core.publish(kind, partial(self.fields, **fields))
 
 

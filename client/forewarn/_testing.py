@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from forewarn._channels import Channels, Inbox
-from forewarn._link import Link
-from forewarn._publisher import Publisher
-from forewarn._waiting import finish
+from forewarn._link.channels import Channels, Inbox
+from forewarn._link.link import Link
+from forewarn._link.publisher import Publisher
+from forewarn._link.waiting import finish
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.requests import Kind, ReviewReply
 from forewarn_shared.review import Findings, StepWarning
+from forewarn_shared.wire.requests import Kind, ReviewReply
 
 T = TypeVar("T")
 

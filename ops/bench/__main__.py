@@ -5,7 +5,7 @@ from pathlib import Path
 from bench import ingest, prose, reviews
 from bench.measuring import hardware
 from forewarn_shared.settings import Settings
-from forewarn_workers.stack import local_stack
+from forewarn_workers.local.stack import local_stack
 
 PARTS = ("calls", "prose", "ingest", "soak")
 

@@ -17,14 +17,14 @@ from redis.asyncio import Redis
 from bench import rig, workload
 from bench.measuring import against, say, spread
 from forewarn import SyncGuard
-from forewarn._traces import read_runs, trace_files
-from forewarn_shared.confidence import DAY
-from forewarn_shared.events import EVENT_FIELD, new_id
-from forewarn_shared.keys import Keys
+from forewarn_shared.review import DAY
 from forewarn_shared.settings import Settings
-from forewarn_workers.ingest.streams import backlog
-from forewarn_workers.memory.prune import expire_events
-from forewarn_workers.services import connect
+from forewarn_shared.traces import read_runs, trace_files
+from forewarn_shared.wire.events import EVENT_FIELD, new_id
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.runtime.services import connect
+from forewarn_workers.runtime.streams import backlog
 
 Events = list[dict[str, object]]
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from bench import rig, workload
 from bench.measuring import against, say, spread, timed
-from forewarn_shared.events import encode_event
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.settings import Settings
+from forewarn_shared.wire.events import encode_event
 from forewarn_workers.embedders import load_embedder
 from forewarn_workers.meaning import Matcher
-from forewarn_workers.search.nearest import VectorIndex
-from forewarn_workers.services import connect
+from forewarn_workers.runtime.services import connect
+from forewarn_workers.search.index import VectorIndex
 from forewarn_workers.store import vectors
 
 _QUERIES = 400

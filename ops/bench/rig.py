@@ -9,10 +9,10 @@ import redis
 
 from bench.workload import Failure
 from forewarn import SyncGuard
-from forewarn_shared.events import EVENT_FIELD, encode_event, new_id
-from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.settings import Settings
-from forewarn_workers.stack import WorkerProcess
+from forewarn_shared.wire.events import EVENT_FIELD, encode_event, new_id
+from forewarn_shared.wire.keys import NAMESPACES, Keys
+from forewarn_workers.local.stack import WorkerProcess
 
 PATIENCE = 3600.0
 COUNTING = ("ingest", "fold")

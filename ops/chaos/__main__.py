@@ -15,9 +15,9 @@ from chaos.fleet import running_fleet
 from chaos.governing import KILLS, govern
 from chaos.violation import Violation, in_time, say
 from chaos.workload import NAMESPACE, events_of
-from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import ForewarnError
-from forewarn_workers.memory.settle import fold_all
+from forewarn_shared.review import DAY
+from forewarn_workers.fold.settle import fold_all
 
 _FULL, _SHORT, _MOST = 20_000, 1_300, 200_000
 

@@ -8,11 +8,11 @@ from chaos.fleet import Fleet
 from chaos.violation import Violation, require_same
 from chaos.workload import LESSONS, NAMESPACE
 from forewarn_shared.actions import parse_call, parse_text
-from forewarn_shared.feed import Change
-from forewarn_shared.memory import Memory
-from forewarn_shared.replica import Replica
-from forewarn_shared.requests import ReviewReply, ReviewRequest
+from forewarn_shared.lessons.memory import Memory
+from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.wire.feed import Change
+from forewarn_shared.wire.requests import ReviewReply, ReviewRequest
 from forewarn_workers.feed.snapshots import read_snapshot
 
 Events = Sequence[dict[str, Any]]

@@ -15,10 +15,10 @@ from chaos.processes import Worker
 from chaos.proxy import Effect, Proxy, Trap
 from chaos.violation import in_time, say
 from chaos.workload import malformed
-from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.keys import NAMESPACES
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.keys import NAMESPACES
 from forewarn_workers.local.postgres import LocalPostgres
-from forewarn_workers.local.redis import LocalRedis
+from forewarn_workers.local.servers import LocalRedis
 
 # What tells each kind of traffic on the wire. An event's body holds its kind.
 _EVENT = b'"kind"'

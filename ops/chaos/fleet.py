@@ -14,15 +14,15 @@ from chaos.processes import Process, Producer, Worker
 from chaos.proxy import Proxy
 from chaos.violation import Violation, in_time
 from chaos.workload import NAMESPACE
-from forewarn._requests import ask
+from forewarn._link.waiting import ask
+from forewarn_shared.addresses import socket_dir
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.keys import Keys
-from forewarn_shared.locations import socket_dir
-from forewarn_shared.requests import Kind
 from forewarn_shared.settings import Settings
-from forewarn_workers.ingest.streams import backlog
+from forewarn_shared.wire.keys import Keys
+from forewarn_shared.wire.requests import Kind
 from forewarn_workers.local import LocalServers
-from forewarn_workers.services import Services, connect
+from forewarn_workers.runtime.services import Services, connect
+from forewarn_workers.runtime.streams import backlog
 
 KEYS = Keys(NAMESPACE)
 

@@ -15,13 +15,13 @@ from chaos.proxy import Trap
 from chaos.violation import Violation, in_time, require_same, say
 from chaos.workload import NAMESPACE
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import EVENT_FIELD, new_id
 from forewarn_shared.facts.requests import Caller, FactRequest
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.revoking import reinstate
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory.lease import leased
+from forewarn_shared.wire.events import EVENT_FIELD, new_id
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.operate.revoking import reinstate
 from forewarn_workers.store.schema import metadata
+from forewarn_workers.store.target import Target
 
 _FIRST, _SECOND = "agent-0", "agent-1"
 _SUBJECT, _NAME = "customer-31", "Wilhelmina Oyelaran"

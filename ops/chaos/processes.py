@@ -13,7 +13,7 @@ from typing import Any
 from chaos.proxy import Proxy
 from chaos.violation import Violation, in_time
 from forewarn_shared.settings import Settings
-from forewarn_workers.stack import READY
+from forewarn_workers.local.stack import READY
 
 _LONGEST_LINE = 1 << 30
 

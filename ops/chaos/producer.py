@@ -11,7 +11,7 @@ from typing import Any
 from chaos.violation import PATIENCE
 from chaos.workload import NAMESPACE
 from forewarn import SyncGuard
-from forewarn_shared.feed import Position
+from forewarn_shared.wire.feed import Position
 
 
 def _cache(guard: SyncGuard, order: dict[str, Any]) -> dict[str, Any]:

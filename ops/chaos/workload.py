@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
 
-from forewarn_shared.events import MAX_EVENT_BYTES
+from forewarn_shared.wire.events import MAX_EVENT_BYTES
 
 NAMESPACE = "chaos"
 

@@ -4,7 +4,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from forewarn_shared.memory import FixKind, Severity, is_severe
+Severity = Literal["low", "normal", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("low", "normal", "high", "critical")
+# Do something and make the same call again; make another call; or an operator's own words.
+FixKind = Literal["prepare", "change", "written"]
+
+
+def is_severe(severity: Severity) -> bool:
+    return severity in ("high", "critical")
+
 
 Status = Literal["checked", "degraded", "stale", "unchecked"]
 LoopAction = Literal["continue", "warn", "replan", "pause", "stop"]
@@ -101,3 +109,31 @@ class Findings:
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+DAY = 86_400.0
+
+
+# What the drift check says about one step.
+
+
+Strategy = Literal["log", "warn", "nudge"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftResult:
+    # Counts the run's user turns, reasoning and finished calls, from 0.
+    step: int
+    # What is held against the threshold. Tool calls have neither.
+    score: float | None = None
+    threshold: float | None = None
+    exceeded: bool = False
+    action_taken: Strategy | None = None
+    # 1 - cosine to the anchor. With a number for a threshold, this is the score.
+    distance: float | None = None
+    # For a hijack, the step whose output held the instruction.
+    source_step: int | None = None
+
+    @property
+    def drifted(self) -> bool:
+        return self.exceeded or self.source_step is not None

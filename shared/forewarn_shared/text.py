@@ -1,7 +1,18 @@
-"""When two texts count as the same: for lessons, facts, search and erasure alike."""
+"""Text and values, made safe to send and store, and comparable."""
 
+import dataclasses
+import enum
+import math
 import re
 import unicodedata
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from forewarn_shared.errors import InvalidInput
+
+# When two texts count as the same: for lessons, facts, search and erasure alike.
+
 
 # Unicode's default ignorable code points, which a reader does not see. The two selectors that
 # choose how an emoji is drawn are not among them here, since they do change what is seen.
@@ -20,3 +31,89 @@ def visible_text(text: str) -> str:
 def normal_text(text: str) -> str:
     """`visible_text`, with case folded and one space between words."""
     return " ".join(visible_text(text).casefold().split())
+
+
+# Makes any value safe to send and to store: valid text, plain JSON, bounded size.
+
+
+MAX_TEXT = 8_000
+MAX_DEPTH = 32
+MAX_VALUES = 5_000
+
+# Postgres accepts neither NUL nor half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_MARK = re.compile(r"\[cut \d+ [0-9a-f]{8}\]")
+
+
+def clean_text(text: str) -> str:
+    if text.isascii() and "\x00" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes | bytearray):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, BaseException):
+        return f"{type(value).__name__}: {value}"
+    return "" if value is None else str(value)
+
+
+def cut(text: str, limit: int = MAX_TEXT) -> str:
+    """Keeps head and tail. The checksum keeps texts that differ only in the middle apart."""
+    if len(text) <= limit:
+        return text
+    mark = f" {cut_out(text)} "
+    half = (limit - len(mark)) // 2
+    return text[:half] + mark + text[-half:]
+
+
+def cut_out(text: str) -> str:
+    """The mark that stands for a text which was left out. Equal texts have equal marks."""
+    if _MARK.fullmatch(text):
+        return text
+    return f"[cut {len(text)} {zlib.crc32(text.encode('utf-8', 'replace')):08x}]"
+
+
+def is_cut(text: str) -> bool:
+    """Whether some or all of it was left out."""
+    return bool(_MARK.search(text))
+
+
+def plain(value: object, text: Callable[[str], str] = clean_text) -> Any:
+    """A JSON-ready copy of `value`, with `text` applied to each string in it."""
+    seen = 0
+
+    def convert(item: object, depth: int) -> Any:
+        nonlocal seen
+        seen += 1
+        if depth > MAX_DEPTH:
+            raise InvalidInput(f"arguments are nested more than {MAX_DEPTH} deep")
+        if seen > MAX_VALUES:
+            raise InvalidInput(f"arguments hold more than {MAX_VALUES:,} values")
+        if isinstance(item, enum.Enum):
+            item = item.value
+        if isinstance(item, str):
+            return text(item)
+        if item is None or isinstance(item, int):
+            return item
+        if isinstance(item, float) and math.isfinite(item):
+            return item
+        if dataclasses.is_dataclass(item) and not isinstance(item, type):
+            item = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        elif hasattr(item, "model_dump") and not isinstance(item, type):
+            item = item.model_dump()
+        if isinstance(item, Mapping):
+            return {text(as_text(key)): convert(one, depth + 1) for key, one in item.items()}
+        if isinstance(item, set | frozenset):
+            item = sorted(item, key=repr)
+        if isinstance(item, list | tuple):
+            return [convert(one, depth + 1) for one in item]
+        return text(as_text(item))
+
+    return convert(value, 0)
+
+
+MAX_NAME = 200

@@ -35,3 +35,27 @@ def trust_key(source: str) -> int:
 def confidence_factor(score: float) -> float:
     """Distrust weighs far more than trust, so that no reputation alone makes a guess block."""
     return 1 + (score - PRIOR) * (1.0 if score < PRIOR else 0.1)
+
+
+# The tripwire for a source that writes faster than anything worth believing does.
+
+
+def burst_in(earlier_writes: int, most: int, seconds: float) -> str | None:
+    """`earlier_writes` are the source's within the last `seconds`, without this one."""
+    if earlier_writes < most:
+        return None
+    return f"burst: more than {most} writes in {seconds:g} s"
+
+
+# The tripwire for a stranger who contradicts a trusted source.
+
+
+TRUSTED = 0.75
+
+
+def low_trust_in(writer: float, holder: float, *, has_held: bool) -> str | None:
+    """`has_held` is about this one key, so harmless writes elsewhere disarm nothing."""
+    # Trust starts to decay at once, so 0.75 itself would last for no time at all.
+    if has_held or round(holder, 2) < TRUSTED or writer >= holder:
+        return None
+    return f"low trust: a source at {writer:.2f} contradicts a holder at {holder:.2f}"

@@ -6,19 +6,19 @@ import time
 
 import pytest
 
-from forewarn_shared.confidence import DAY
+from forewarn_shared.activity.shapes import Counts
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import encode_event
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.events import encode_event
 from forewarn_workers import jobs
 from forewarn_workers.activity import adding_up
-from forewarn_workers.activity.lag import sample_lag
+from forewarn_workers.activity.adding_up import sample_lag
 from forewarn_workers.activity.overview import bucket_starts, overview
 from forewarn_workers.activity.runs import list_runs, timeline
-from forewarn_workers.activity.shapes import Counts
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import leased
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold import fold
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.store.target import Target
 from support import step
 
 START = (time.time() - 3 * DAY) // 3600 * 3600

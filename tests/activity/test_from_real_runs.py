@@ -7,7 +7,7 @@ import pytest
 from forewarn import Guard
 from forewarn_workers.activity.overview import overview
 from forewarn_workers.activity.runs import list_runs, timeline
-from forewarn_workers.services import connect
+from forewarn_workers.runtime.services import connect
 from support import CLONE, NO_GIT, ROOT, forewarn, teach
 
 

@@ -7,18 +7,17 @@ import time
 import pytest
 
 from forewarn import Guard
-from forewarn_shared.controls.hold_out import child_id, family_of
-from forewarn_shared.events import encode_event
-from forewarn_workers.activity.comparison import Group, compare
-from forewarn_workers.activity.impact import impact
-from forewarn_workers.activity.wording import table
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.services import connect
-from forewarn_workers.steering import hold_out
+from forewarn_shared.activity.comparison import Group, compare, table
+from forewarn_shared.controls.document import child_id, family_of
+from forewarn_shared.wire.events import encode_event
+from forewarn_workers.activity.overview import impact
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate import controls
+from forewarn_workers.runtime.services import connect
 from support import ROOT, forewarn
 
 sys.path.append(str(ROOT / "ops"))
-from bench_impact import FLEETS, measure
+from evaluate.impact import FLEETS, measure
 
 WIPE = {"tool": "bash", "args": {"command": "make clean-everything"}}
 BUILD = {"tool": "bash", "args": {"command": "ls"}}
@@ -40,13 +39,13 @@ async def work(guard, rng, run_id, *, listens):
 
 @pytest.mark.parametrize("listens", [True, False])
 async def test_a_fleet_with_a_known_effect(stack, options, operator, monkeypatch, listens):
-    monkeypatch.setattr(hold_out, "new_id", lambda: "a fixed salt")
+    monkeypatch.setattr(controls, "new_id", lambda: "a fixed salt")
     async with Guard(**options) as guard:
         guard.record(**WIPE, feedback="the cache is gone", severity="high")
         assert await guard.settle()
     assert "too thin" in operator("impact", text=True)
     async with connect(stack.settings) as services, leased(services, options["namespace"]) as lease:
-        await hold_out.set_hold_out(lease, 0.3, "op")
+        await controls.set_hold_out(lease, 0.3, "op")
 
     rng = random.Random(1)
     async with Guard(**options) as one, Guard(**options) as another:
@@ -78,7 +77,7 @@ def test_a_share_is_set_and_ended_from_the_command_line(stack, namespace, operat
 
 async def test_a_family_is_one_run_and_runs_under_way_are_left_out(bench):
     async with leased(bench.services, "default") as lease:
-        experiment = await hold_out.set_hold_out(lease, 0.5, "op")
+        experiment = await controls.set_hold_out(lease, 0.5, "op")
     now = time.time()
 
     def events(run, began, *, parent=None, enrolled=True, ends=True):

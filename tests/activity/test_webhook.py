@@ -11,18 +11,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from forewarn import Guard, LoopInterrupted
-from forewarn_shared.events import encode_event
 from forewarn_shared.facts.requests import Caller, Write
+from forewarn_shared.wire.events import encode_event
+from forewarn_workers import webhook
 from forewarn_workers.activity.adding_up import catch_up
 from forewarn_workers.facts.writing import write
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import leased
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold import fold
+from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store import announcements
-from forewarn_workers.webhook import sending
-from forewarn_workers.webhook.announcement import headers
-from forewarn_workers.webhook.noticing import notice
+from forewarn_workers.store.target import Target
+from forewarn_workers.webhook import headers, notice
 from forewarn_workers.worker import run_worker
 from support import eventually, forewarn, recorded, step
 
@@ -64,7 +63,7 @@ async def announce(bench, *, later=0, workers=1):
         await catch_up(bench.services, "default", 60)
         async with bench.services.database.transaction() as tx:
             await notice(tx, time.time() + later)
-        while await sending.send_next(bench.services, time.time() + later):
+        while await webhook.send_next(bench.services, time.time() + later):
             pass
 
     await asyncio.gather(*(one() for _ in range(workers)))
@@ -175,9 +174,9 @@ async def test_failures_are_retried_ever_later_under_one_id(bench, receiver):
 async def test_it_gives_up_in_the_end_and_never_shows_the_address(bench, receiver, capsys):
     receiver.answers += [(404, {})] * 99
     await bench.apply([pause("r")])
-    for hours in range(sending.MOST_ATTEMPTS + 2):
+    for hours in range(webhook.MOST_ATTEMPTS + 2):
         await announce(bench, later=3700 * hours)
-    assert len(receiver.got) == sending.MOST_ATTEMPTS
+    assert len(receiver.got) == webhook.MOST_ATTEMPTS
     assert await bench.rows("SELECT state, problem FROM announcements") == [
         ("given_up", "HTTP 404")
     ]
@@ -194,7 +193,7 @@ async def test_a_silent_receiver_holds_up_no_fold_and_a_dead_sender_loses_nothin
     await bench.apply([step("make")])
     assert await bench.memory(command="make")
     sender.cancel()
-    monkeypatch.setattr(sending, "_TIMEOUT", 0.2)
+    monkeypatch.setattr(webhook, "_TIMEOUT", 0.2)
     await announce(bench, later=61)
     assert await bench.rows("SELECT problem FROM announcements") == [("no answer in 0.2 s",)]
     monkeypatch.undo()

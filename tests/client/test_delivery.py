@@ -7,7 +7,8 @@ import signal
 
 import pytest
 
-from forewarn import Guard, SyncGuard, _publisher
+from forewarn import Guard, SyncGuard
+from forewarn._link import publisher
 from forewarn_workers.local import LocalServers
 from support import CLONE, eventually, python, teach
 
@@ -94,7 +95,7 @@ async def test_a_frozen_redis_holds_up_no_other_agent(tmp_path):
 
 async def test_a_client_that_does_not_know_the_features_asks_a_replica(guard, options, monkeypatch):
     await teach(guard)
-    monkeypatch.setattr("forewarn._cache.FEATURES_VERSION", 0)
+    monkeypatch.setattr("forewarn._link.cache.FEATURES_VERSION", 0)
     async with Guard(**options) as older:
         review = await older.before_step(**CLONE)
         assert (review.status, len(review.warnings)) == ("checked", 1)
@@ -113,7 +114,7 @@ async def test_the_cache_follows_the_feed_without_being_asked(guard, options):
 
 @pytest.mark.parametrize("look_for", [60, 0])
 async def test_a_success_gets_out_with_no_flush(guard, monkeypatch, look_for):
-    monkeypatch.setattr(_publisher, "_LOOK_FOR", look_for)
+    monkeypatch.setattr(publisher, "_LOOK_FOR", look_for)
     run = guard.run()
     for sent in range(2, 5):
         run.record_step(tool=f"tool{sent}", ok=True, output=f"result {sent}")
@@ -121,7 +122,7 @@ async def test_a_success_gets_out_with_no_flush(guard, monkeypatch, look_for):
 
 
 async def test_a_failure_does_not_wait_for_the_publisher_to_look(guard, monkeypatch):
-    monkeypatch.setattr(_publisher, "_LOOK_EVERY", 3600)
+    monkeypatch.setattr(publisher, "_LOOK_EVERY", 3600)
     run = guard.run()
     assert await guard.flush() == 0
     run.record_step(**CLONE, ok=True)

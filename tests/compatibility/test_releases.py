@@ -1,7 +1,7 @@
 """What each release stored opens, whole, with today's code.
 
-ops/freeze_formats.py made the folders beside this file. If a test fails, mend the code: users
-have such data too.
+ops/release/freeze_formats.py made the folders beside this file. If a test fails, mend the code:
+users have such data too.
 """
 
 import json
@@ -15,15 +15,15 @@ import pytest
 from redis import Redis
 
 from forewarn import Guard, GuardrailTriggered
-from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.settings import Settings
-from forewarn_workers.ingest import dead_letters
-from forewarn_workers.ingest.dead_letters import letters, replay
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_workers.local.programs import POSTGRES_MAJOR, find_postgres
-from forewarn_workers.services import connect
-from forewarn_workers.stack import local_stack
-from forewarn_workers.store import api_keys
+from forewarn_workers.local.stack import local_stack
+from forewarn_workers.operate import dead_letters
+from forewarn_workers.operate.dead_letters import letters, replay
+from forewarn_workers.runtime.services import connect
+from forewarn_workers.store import access
 from support import forewarn
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/about.json"))
@@ -128,7 +128,7 @@ async def test_its_database_is_migrated_and_served(release):
     async with connect(release.settings) as services, services.database.statements() as tx:
         for table, rows in tables:
             assert await tx.value(f"SELECT count(*) FROM {table}") >= rows.count("\n"), table
-        assert (await api_keys.find(tx, release.about["token"])).source == "desk"
+        assert (await access.find(tx, release.about["token"])).source == "desk"
     async with release.guard() as guard:
         await check_memory(release, guard)
         before = release.command("lessons", "list", "--all")

@@ -8,12 +8,12 @@ import pytest
 
 from forewarn import Guard
 from forewarn_shared.settings import Settings
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold.fold import rebuild
 from forewarn_workers.local.programs import find_postgres
-from forewarn_workers.memory.fold import rebuild
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.rulings import find_lesson
-from forewarn_workers.services import connect
-from forewarn_workers.stack import local_stack
+from forewarn_workers.local.stack import local_stack
+from forewarn_workers.operate.rulings import find_lesson
+from forewarn_workers.runtime.services import connect
 from forewarn_workers.transfer.importing import import_file
 from support import forewarn
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import yaml
 
 from deployment.probing import free_port
-from forewarn_workers.local.account import own_account, unprivileged_account
+from forewarn_workers.local.process import own_account, unprivileged_account
 from support import ROOT
 
 # Debian's redis-server is a link to this program, which acts on the name that it is called by.

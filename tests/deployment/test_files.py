@@ -11,7 +11,7 @@ from deployment.composed import DOT_ENV, services
 from deployment.probing import tool
 from forewarn_shared.settings import Settings, load_settings
 from forewarn_workers.monitoring.metrics import FLEET, PREFIX, WORKER
-from forewarn_workers.roles import ROLES
+from forewarn_workers.runtime.roles import ROLES
 from support import ROOT
 
 PROMETHEUS = ROOT / "ops" / "prometheus"

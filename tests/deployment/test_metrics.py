@@ -8,19 +8,20 @@ from prometheus_client import generate_latest
 from redis.asyncio.client import Pipeline
 
 from deployment.probing import samples
-from forewarn import Guard, GuardrailTriggered, _reporting
+from forewarn import Guard, GuardrailTriggered
+from forewarn._link import publisher
+from forewarn._link.publisher import Reporter
 from forewarn._metrics import Metrics
-from forewarn._reporting import Reporter
-from forewarn_shared.confidence import DAY
-from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.keys import NAMESPACES, Keys
-from forewarn_workers.ingest.streams import GROUP, join_group
-from forewarn_workers.memory.prune import prune
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.keys import NAMESPACES, Keys
+from forewarn_workers.fold.prune import prune
 from forewarn_workers.monitoring.counting import counting_reviews
 from forewarn_workers.monitoring.fleet import Fleet
 from forewarn_workers.monitoring.lag import oldest_event_age
 from forewarn_workers.monitoring.metrics import COUNTED
-from forewarn_workers.services import connect
+from forewarn_workers.runtime.services import connect
+from forewarn_workers.runtime.streams import GROUP, join_group
 from support import CLONE, eventually, python, recorded, step, teach
 
 AGENT = """
@@ -69,7 +70,7 @@ async def test_an_open_guard_reports_as_it_goes_and_a_reopened_one_repeats_nothi
     async def blocked():
         return (await live()).get("reviews_blocked_total")
 
-    monkeypatch.setattr(_reporting, "_EVERY", 0.05)
+    monkeypatch.setattr(publisher, "_EVERY", 0.05)
     guard = Guard(**options)
     async with guard:
         await teach(guard, runs=8)

@@ -6,11 +6,11 @@ import socket
 import asyncpg
 
 from deployment.probing import free_port, get, status
-from forewarn_shared.keys import Keys
 from forewarn_shared.settings import Settings
+from forewarn_shared.wire.keys import Keys
 from forewarn_workers import jobs
+from forewarn_workers.local.stack import local_stack
 from forewarn_workers.monitoring.endpoint import serving_health
-from forewarn_workers.stack import local_stack
 from forewarn_workers.web.listening import listen
 from forewarn_workers.worker import run_worker
 from support import eventually, forewarn

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from forewarn_shared.calls import read_call
-from forewarn_shared.cleaning import cut
 from forewarn_shared.drift.hijack import Hijack, Provenance
+from forewarn_shared.text import cut
 
 REVIEWS = "Summarise the reviews of this kettle"
 READ = read_call("get_page", {})

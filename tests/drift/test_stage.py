@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from forewarn_shared.events import encode_event
-from forewarn_workers.drift.scoring import Scoring
+from forewarn_shared.wire.events import encode_event
+from forewarn_workers.drift import Scoring
 from support import step
 
 MONITORING = {"on_drift": "nudge", "threshold": "auto", "false_alarm_rate": 0.02, "cooldown": 2}

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from forewarn_shared.drift.profiles import COLD_THRESHOLD, learned_threshold
+from forewarn_shared.drift.course import COLD_THRESHOLD, learned_threshold
 
 
 def test_the_threshold_starts_cautious_and_tightens_with_good_runs():

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from forewarn import SyncGuard
-from forewarn_workers.services import connect
+from forewarn_workers.runtime.services import connect
 
 
 class Clock:

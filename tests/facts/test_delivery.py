@@ -4,10 +4,10 @@ import pytest
 
 from forewarn import Guard, InvalidInput, SyncGuard, Unavailable
 from forewarn_shared.facts.requests import Caller, FactRequest
-from forewarn_shared.keys import Keys, doorbell
-from forewarn_workers.answering import Answerer
+from forewarn_shared.wire.keys import Keys, doorbell
 from forewarn_workers.facts.requests import FactRequests
 from forewarn_workers.feed.snapshots import Snapshots
+from forewarn_workers.runtime.requests import Answerer
 from support import eventually
 
 

@@ -3,19 +3,19 @@ import json
 import pytest
 
 from forewarn_shared.actions import FEATURES_VERSION
-from forewarn_shared.cleaning import plain
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.facts.requests import Caller
-from forewarn_shared.feed import decode_change
-from forewarn_shared.keys import Keys
-from forewarn_workers.facts.erasure import erase_facts
-from forewarn_workers.facts.transfer import import_rows
+from forewarn_shared.text import plain
+from forewarn_shared.wire.feed import decode_change
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.facts.changes import erase_facts
+from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import Snapshots
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.store import audit, ledger
+from forewarn_workers.store import audit, sources
 from forewarn_workers.store import facts as stored
 from forewarn_workers.store.schema import metadata
+from forewarn_workers.store.target import Target
+from forewarn_workers.transfer.facts import import_rows
 from support import leave_out
 
 
@@ -108,7 +108,7 @@ async def export_rows(tx, namespace):
     values = sorted(
         await stored.everything(tx, namespace), key=lambda one: (one.written_at, one.id)
     )
-    records = await ledger.records(tx, namespace)
+    records = await sources.records(tx, namespace)
     return [
         *({"kind": "fact", **plain({n: vars(one)[n] for n in stored.FIELDS})} for one in values),
         *({"kind": "ledger", **vars(records[source])} for source in sorted(records)),

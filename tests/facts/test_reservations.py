@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from forewarn_workers.stack import WorkerProcess
+from forewarn_workers.local.stack import WorkerProcess
 
 INCREMENT = """
 import sys

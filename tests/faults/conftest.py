@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.stack import local_stack
+from forewarn_workers.local.stack import local_stack
 from forewarn_workers.worker import run_worker
 from support import ROOT
 

@@ -13,11 +13,10 @@ import pytest
 
 from forewarn import Guard
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.keys import Keys
 from forewarn_shared.settings import Settings
-from forewarn_workers.local.account import own_account, unprivileged_account
-from forewarn_workers.local.process import Child
-from forewarn_workers.services import connect
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.local.process import Child, own_account, unprivileged_account
+from forewarn_workers.runtime.services import connect
 from support import CLONE, NO_GIT, Bench, eventually, step
 
 # Debian's redis-server is a link to this program, which acts on the name that it is called by.

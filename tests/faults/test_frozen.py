@@ -11,13 +11,12 @@ import pytest
 from chaos.processes import database_url
 from chaos.proxy import Proxy, Trap
 from forewarn import Guard
+from forewarn_shared.addresses import socket_dir
 from forewarn_shared.hashing import digest
-from forewarn_shared.keys import Keys
-from forewarn_shared.locations import socket_dir
-from forewarn_workers.ingest.intake import take_in
-from forewarn_workers.ingest.losses import losses
-from forewarn_workers.ingest.streams import GROUP, join_group
-from forewarn_workers.services import connect
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.ingest.intake import losses, take_in
+from forewarn_workers.runtime.services import connect
+from forewarn_workers.runtime.streams import GROUP, join_group
 from support import CLONE, NO_GIT, eventually, step
 
 KEYS = Keys("default")
@@ -80,7 +79,7 @@ async def test_a_worker_gives_up_on_a_connection_that_has_gone_silent(stack, ben
 
 @pytest.mark.parametrize("mid_statement", [False, True], ids=["idle", "mid-statement"])
 async def test_a_frozen_workers_lease_passes_to_another(bench, working, monkeypatch, mid_statement):
-    monkeypatch.setattr("forewarn_workers.store.sessions.SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("forewarn_workers.store.database.SILENCE_SECONDS", 0.5)
     outsider = await asyncpg.connect(bench.services.settings.database_url)
     await outsider.execute("BEGIN")
     async with bench.services.database.statements() as tx:

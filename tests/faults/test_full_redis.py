@@ -5,8 +5,8 @@ import json
 import pytest
 
 from forewarn import Guard
-from forewarn_shared.keys import Keys
-from forewarn_workers.ingest.losses import losses
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.ingest.intake import losses
 from support import CLONE, NO_GIT, eventually, step
 
 KEYS = Keys("default")

@@ -1,6 +1,6 @@
 """Scheduled jobs: through an outage, and what they keep within bounds."""
 
-from forewarn_shared.keys import Keys
+from forewarn_shared.wire.keys import Keys
 from forewarn_workers import jobs
 from support import step
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from forewarn_shared.keys import NAMESPACES, Keys
+from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_workers.ingest.consumer import Consumer
 from support import eventually, step
 

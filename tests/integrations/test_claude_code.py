@@ -11,7 +11,7 @@ import pytest
 from redis import Redis
 
 from forewarn.integrations.claude_code._input import HookInput
-from forewarn_shared.keys import Keys
+from forewarn_shared.wire.keys import Keys
 from support import CLONE, NO_GIT, ROOT, python, teach
 
 HOOK = [sys.executable, "-m", "forewarn.integrations.claude_code"]

@@ -9,7 +9,7 @@ import psutil
 import pytest
 import redis
 
-from forewarn_shared.locations import socket_dir
+from forewarn_shared.addresses import socket_dir
 from forewarn_workers.local import LocalServers
 
 LAUNCHER = """

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from forewarn_shared.addresses import socket_dir
 from forewarn_shared.errors import ForewarnError
-from forewarn_shared.locations import socket_dir
 from forewarn_workers.local import LocalServers, running_urls
 
 

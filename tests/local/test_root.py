@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from forewarn_shared.locations import socket_dir
+from forewarn_shared.addresses import socket_dir
 from forewarn_workers.local import programs
-from forewarn_workers.local.account import Account
+from forewarn_workers.local.process import Account
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change user")
 

@@ -6,7 +6,7 @@ import threading
 import psutil
 import pytest
 
-from forewarn_shared import locations
+from forewarn_shared import addresses
 from forewarn_workers.local import LocalServers, programs, running_urls
 
 
@@ -15,7 +15,7 @@ def test_data_survives_a_restart_under_a_long_and_odd_path(stack_at, tmp_path):
     with stack.servers:
         stack.write("café")
     assert stack.processes() == []
-    assert not locations.socket_dir(stack.data).exists()
+    assert not addresses.socket_dir(stack.data).exists()
     with LocalServers(stack.data):
         assert stack.read() == {"café"}
 
@@ -36,14 +36,14 @@ def test_nothing_listens_on_the_network(stack):
     with stack.servers:
         assert stack.redis("INFO")["tcp_port"] == 0
         assert stack.sql("show listen_addresses") == ""
-        assert locations.is_private(locations.socket_dir(stack.data))
+        assert addresses.is_private(addresses.socket_dir(stack.data))
 
 
 def test_a_stack_is_found_only_while_both_servers_are_up(stack, tmp_path):
     (tmp_path / "link").symlink_to(stack.data)
     assert running_urls(stack.data) is None
     with stack.servers as servers:
-        expected = (locations.redis_url(stack.data), servers.database_url)
+        expected = (addresses.redis_url(stack.data), servers.database_url)
         assert running_urls(tmp_path / "link") == expected
         for server in (servers.redis, servers.postgres):
             server.stop()

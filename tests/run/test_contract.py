@@ -6,9 +6,7 @@ import secrets
 import pytest
 
 from forewarn_shared.controls.rules import rule_from
-from forewarn_workers.steering.hold_out import set_hold_out
-from forewarn_workers.steering.modes import set_mode
-from forewarn_workers.steering.rules import add_rules
+from forewarn_workers.operate.controls import add_rules, set_hold_out, set_mode
 from support import CLONE, NO_GIT, teach
 
 WIPE = "rsync -a --delete build/ /srv/site"

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from forewarn import Guard, GuardrailTriggered
-from forewarn._cache import Cache
+from forewarn._link.cache import Cache
 from forewarn.integrations.claude_code._session import Session
 from forewarn_shared.controls.rules import rule_from
-from forewarn_workers.steering.rules import add_rules
+from forewarn_workers.operate.controls import add_rules
 from ways import only
 
 RULE = rule_from(

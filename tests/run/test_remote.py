@@ -6,14 +6,14 @@ import time
 import pytest
 from redis.asyncio import Redis
 
-from forewarn._requests import ask
+from forewarn._link.waiting import ask
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import new_id
-from forewarn_shared.keys import Keys
 from forewarn_shared.run.log import appending
+from forewarn_shared.wire.events import new_id
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.runtime.services import connect
 from forewarn_workers.search.following import Indexes
 from forewarn_workers.search.runs import RunReviewer
-from forewarn_workers.services import connect
 from support import CLONE, NO_GIT, step, teach
 
 

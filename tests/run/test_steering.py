@@ -6,20 +6,17 @@ import time
 import pytest
 from mcp import Client
 
-from forewarn._requests import ask
+from forewarn._link.waiting import ask
 from forewarn.integrations.claude_code._handling import handle
 from forewarn.integrations.claude_code._input import HookInput
 from forewarn.integrations.claude_code._options import read_options
 from forewarn.integrations.mcp._server import build_server
-from forewarn_shared.controls.hold_out import held_out
+from forewarn_shared.controls.document import held_out
 from forewarn_shared.controls.rules import rule_from
-from forewarn_shared.events import encode_event, new_id
-from forewarn_shared.keys import Keys
 from forewarn_shared.run.log import LOG_LENGTH, appending
-from forewarn_workers.steering.hold_out import set_hold_out
-from forewarn_workers.steering.modes import set_mode
-from forewarn_workers.steering.pauses import resume_run
-from forewarn_workers.steering.rules import add_rules
+from forewarn_shared.wire.events import encode_event, new_id
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.operate.controls import add_rules, resume_run, set_hold_out, set_mode
 from support import CLONE, teach
 
 

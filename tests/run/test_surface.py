@@ -8,8 +8,8 @@ import pytest
 from forewarn import Guard, Monitor, Review, Run, SyncGuard, SyncRun
 from forewarn._facts import Facts, SyncFacts
 from forewarn._guard_settings import GuardOptions, LoopOptions
-from forewarn_shared.loops.settings import LoopSettings
 from forewarn_shared.settings import Settings
+from forewarn_shared.settings.loops import LoopSettings
 from support import ROOT
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from forewarn_workers.memory.fold import serve_everything
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.rulings import Rulings, find_lesson
-from forewarn_workers.steering.harms import mark_harmful
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold.fold import serve_everything
+from forewarn_workers.operate.harms import mark_harmful
+from forewarn_workers.operate.rulings import Rulings, find_lesson
 from support import teach
 from ways import only
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from forewarn import Guard, guard_step
-from forewarn_shared.confidence import DAY
+from forewarn_shared.review import DAY
 from support import CLONE, NO_GIT, forewarn, teach
 
 PROGRAM = """

@@ -6,25 +6,25 @@ import time
 import pytest
 from sqlalchemy import LargeBinary, Text
 
-from forewarn_shared.confidence import DAY
 from forewarn_shared.controls.rules import rule_from
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import EVENT_FIELD, encode_event
 from forewarn_shared.facts.requests import Caller, Delete, Write
-from forewarn_shared.keys import Keys
-from forewarn_workers.facts import lifecycle, writing
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.events import EVENT_FIELD, encode_event
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.facts import changes, writing
+from forewarn_workers.feed import lease as leasing
+from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import Snapshots
-from forewarn_workers.governance import erasing
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import lease as leasing
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.prune import expire_events
-from forewarn_workers.steering.rules import add_rules
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.operate import erasing
+from forewarn_workers.operate.controls import add_rules
+from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store import announcements
+from forewarn_workers.store.announcements import Announcement
 from forewarn_workers.store.erasing import WORDED
 from forewarn_workers.store.schema import metadata
-from forewarn_workers.webhook.announcement import Announcement
+from forewarn_workers.store.target import Target
 from support import Bench, places_that_hold, recorded, step
 from ways import only
 
@@ -174,7 +174,7 @@ async def test_a_text_is_found_in_every_store_however_it_is_written(bench):
         rule = {"name": "ask", "tool": SPELLINGS[1], "advice": f"Ask {SPELLINGS[1]}."}
         await add_rules(lease, [rule_from(rule)], "operator")
         caller = Caller(source="coder", now=time.time())
-        await lifecycle.delete(lease, caller, Delete(key="till", reason=SPELLINGS[2]))
+        await changes.delete(lease, caller, Delete(key="till", reason=SPELLINGS[2]))
         news = Announcement("default", "incident", "one", 0.0, f"{SPELLINGS[2]} is failing")
         await announcements.add(lease.tx, [news], "waiting", 0.0)
     await Snapshots(bench.services).write("default")

@@ -10,18 +10,18 @@ from redis.asyncio import Redis
 from structlog.testing import capture_logs
 
 from forewarn import Guard, SyncGuard, Unavailable
-from forewarn_shared.events import EVENT_FIELD
 from forewarn_shared.facts.requests import Caller, FactRequest, Write
-from forewarn_shared.requests import Request
-from forewarn_workers.answering import Answerer
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.requests import Request
 from forewarn_workers.facts.writing import write
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
+from forewarn_workers.feed.lease import leased
 from forewarn_workers.ingest.intake import take_in
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.requests import handlers
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.operate.requests import handlers
+from forewarn_workers.runtime.requests import Answerer
 from forewarn_workers.store.database import describe
 from forewarn_workers.store.migrations.versions import v0002_upgrade
+from forewarn_workers.store.target import Target
 from support import forewarn, leave_out, recorded
 
 PRIVATE = "Ingrid has a peanut allergy"

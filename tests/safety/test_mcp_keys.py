@@ -13,8 +13,8 @@ import pytest
 
 from forewarn import Guard
 from forewarn.integrations.mcp._http import KeyedServer, listen, url_of
-from forewarn_workers.governance.revoking import revoke
-from forewarn_workers.store import api_keys
+from forewarn_workers.operate.revoking import revoke
+from forewarn_workers.store import access
 from forewarn_workers.store.namespaces import Revocation
 
 
@@ -54,7 +54,7 @@ async def serve(options):
 def key(services, namespace):
     async def make(source, role="agent", name=namespace):
         async with services.database.transaction() as tx:
-            return (await api_keys.create(tx, name, source, role, at=time.time(), actor="t"))[1]
+            return (await access.create(tx, name, source, role, at=time.time(), actor="t"))[1]
 
     return make
 
@@ -69,7 +69,7 @@ async def test_only_a_key_in_force_gets_in(serve, key, guard, services, namespac
             assert refusal.endswith("forewarn keys create")
     assert (await call(token, "memory_read", key="region"))["text"] == "north"
     async with services.database.transaction() as tx:
-        await api_keys.revoke(tx, namespace, token.split("_")[1], at=time.time(), actor="t")
+        await access.revoke(tx, namespace, token.split("_")[1], at=time.time(), actor="t")
     assert (await call(token, "memory_read", key="region")).startswith("401")
 
 

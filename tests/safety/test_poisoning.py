@@ -5,12 +5,13 @@ import time
 import pytest
 
 from forewarn import Guard, InvalidInput
-from forewarn_shared.confidence import DAY, is_retired
-from forewarn_workers.governance.revoking import apply_revocations
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.rulings import Rulings, find_lesson
-from forewarn_workers.memory.serving import fixes_awaiting_approval
+from forewarn_shared.lessons.memory import is_retired
+from forewarn_shared.lessons.serving import fixes_awaiting_approval
+from forewarn_shared.review import DAY
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold import fold
+from forewarn_workers.operate.revoking import apply_revocations
+from forewarn_workers.operate.rulings import Rulings, find_lesson
 from forewarn_workers.store.namespaces import Revocation
 from support import CLONE, NO_GIT, recorded, step, teach
 from ways import only

@@ -9,12 +9,12 @@ import pytest
 
 from forewarn import Guard, InvalidInput
 from forewarn.integrations.mcp._server import build_server
-from forewarn_shared.requests import Kind
-from forewarn_workers import answering
+from forewarn_shared.wire.requests import Kind
 from forewarn_workers.activity.adding_up import catch_up
-from forewarn_workers.governance.revoking import reinstate, revoke
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.store import api_keys, sign_ins
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate.revoking import reinstate, revoke
+from forewarn_workers.runtime import requests
+from forewarn_workers.store import access
 from forewarn_workers.store.namespaces import Revocation
 from support import CLONE, Bench, eventually, leave_out, teach
 
@@ -72,7 +72,7 @@ async def test_every_change_is_refused(guard, eve, waiting, steer, scope):
 async def test_a_kind_or_verb_that_nobody_listed_is_refused(eve, steer):
     await steer(revoke, Revocation("eve"))
     link = eve._core.link
-    kinds = set(get_args(Kind)) - set(answering._OPEN_KINDS)
+    kinds = set(get_args(Kind)) - set(requests._OPEN_KINDS)
     assert kinds >= {"drift_reset", "discard", "facts"}
     for kind in kinds:
         with pytest.raises(InvalidInput, match="revoked"):
@@ -127,8 +127,8 @@ async def test_its_verdicts_on_other_runs_do_not_count(options, eve, steer, serv
 
 async def test_its_operator_key_loses_its_powers(eve, waiting, steer, services, namespace, api):
     async with services.database.transaction() as tx:
-        key, token = await api_keys.create(tx, namespace, "eve", "operator", at=0, actor="t")
-        cookie = await sign_ins.begin(tx, key, "cookie", time.time())
+        key, token = await access.create(tx, namespace, "eve", "operator", at=0, actor="t")
+        cookie = await access.sign_in(tx, key, "cookie", time.time())
     await steer(revoke, Revocation("eve"))
     headers = {"Authorization": f"Bearer {token}"}
     async with httpx2.AsyncClient(
@@ -139,7 +139,7 @@ async def test_its_operator_key_loses_its_powers(eve, waiting, steer, services, 
         assert (await http.delete("/v1/facts/region")).status_code == 403
         # The console is where a key resumes runs and marks lessons.
         async with services.database.statements() as tx:
-            assert await sign_ins.find(tx, cookie, "cookie", time.time()) is None
+            assert await access.signed_in(tx, cookie, "cookie", time.time()) is None
         await steer(reinstate, "eve")
         assert (await http.post("/v1/quarantine", json=ruling)).status_code == 200
 

@@ -5,12 +5,10 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from forewarn import GuardrailTriggered, InvalidInput
 from forewarn_shared.controls.rules import rule_from
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.rulings import Rulings, find_lesson
-from forewarn_workers.steering.harms import mark_harmful
-from forewarn_workers.steering.hold_out import set_hold_out
-from forewarn_workers.steering.modes import set_mode
-from forewarn_workers.steering.rules import add_rules
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate.controls import add_rules, set_hold_out, set_mode
+from forewarn_workers.operate.harms import mark_harmful
+from forewarn_workers.operate.rulings import Rulings, find_lesson
 
 ADVICE = "Ask the duty manager first."
 RULES = [

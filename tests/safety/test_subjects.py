@@ -8,8 +8,8 @@ from langchain_core.tools import tool
 
 from forewarn import Guard, Unavailable
 from forewarn.integrations.langchain import ForewarnCallbackHandler
-from forewarn_shared.events import UNKNOWN_SUBJECT, encode_event
-from forewarn_shared.run.lineage import Link, inherited
+from forewarn_shared.run.lineage import Ancestry, inherited
+from forewarn_shared.wire.events import UNKNOWN_SUBJECT, encode_event
 from support import CLONE, NO_GIT, step
 from ways import only
 
@@ -114,5 +114,5 @@ async def test_steps_that_overtake_the_start_of_their_run_end_up_as_if_they_had_
 
 
 def test_runs_that_are_each_others_parents_end_the_search():
-    links = {"a": Link("b"), "b": Link("a", context=REPO)}
-    assert inherited("a", links) == Link("b", None, REPO)
+    links = {"a": Ancestry("b"), "b": Ancestry("a", context=REPO)}
+    assert inherited("a", links) == Ancestry("b", None, REPO)

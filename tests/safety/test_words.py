@@ -6,15 +6,15 @@ import time
 
 import pytest
 
-from forewarn_shared.confidence import DAY
-from forewarn_shared.events import UNKNOWN_SUBJECT
 from forewarn_shared.privacy.rare_words import hide_rare_words
+from forewarn_shared.review import DAY
 from forewarn_shared.templates import fill_template
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.prune import expire_events
+from forewarn_shared.wire.events import UNKNOWN_SUBJECT
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold import fold
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.store.target import Target
 from support import SHARED, leave_out, needs_traces, step, teach
 from ways import only
 

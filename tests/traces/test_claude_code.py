@@ -1,7 +1,7 @@
 import pytest
 
-from forewarn._traces import runs_in
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import runs_in
 
 
 def entry(kind, content, message=(), **more):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from forewarn._traces import read_runs, runs_in
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import read_runs, runs_in
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "traces"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the samples are not here")

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from forewarn._traces import read_runs, trace_files
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import read_runs, trace_files
 
 
 @pytest.fixture(autouse=True)

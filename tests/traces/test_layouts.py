@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from forewarn._traces import documents, read_runs, text
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import documents, read_runs, reader
 
 CALL = {"kind": "tool", "tool": "sh", "ok": True, "output": 'é "😀"\u2028\n', "cost": 1.5e-07}
 RUNS = [{"run_id": name, "success": False, "agent": None, "steps": [CALL]} for name in "abc"]
@@ -45,7 +45,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout_and_encoding_change_nothing(read, monkeypatch, layout, chunk):
     runs, _ = read(PLAIN)
-    monkeypatch.setattr(text, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(reader, "_CHUNK_BYTES", chunk)
     assert read(LAYOUTS[layout]) == (runs, [])
     assert [run.steps[0].output for run in runs] == [CALL["output"]] * 3
 

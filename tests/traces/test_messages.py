@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from forewarn._traces import read_runs, runs_in
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import read_runs, runs_in
 
 ASK = {"role": "user", "content": "Water the ferns"}
 

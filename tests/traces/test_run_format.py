@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from forewarn._traces import RecordedRun, RecordedStep, read_runs, trace_files
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import RecordedRun, RecordedStep, read_runs, trace_files
 
 CALL = {"kind": "tool", "tool": "bash"}
 REAL_TRACES = Path(__file__).parents[3] / "shared" / "traces"

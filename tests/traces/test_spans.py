@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from forewarn._traces import otlp, runs_in
-from forewarn._traces.origin import Origin
-from forewarn._traces.reader import _documents
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import otlp, runs_in
+from forewarn_shared.traces.reader import _documents
+from forewarn_shared.traces.recorded import Origin
 
 
 def otlp_runs(document):

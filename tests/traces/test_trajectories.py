@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 
 from forewarn import analyze_trace
-from forewarn._traces import RecordedStep, runs_in
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import RecordedStep, runs_in
 
 
 def atif(*steps, name="lead", **more):

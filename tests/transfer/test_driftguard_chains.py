@@ -6,8 +6,8 @@ import pytest
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_workers.transfer import driftguard
-from forewarn_workers.transfer.chains import chains_in
-from forewarn_workers.transfer.report import Report
+from forewarn_workers.transfer.driftguard import chains_in
+from forewarn_workers.transfer.files import Report
 from support import SHARED
 from transfer.peer_stores import CACHE, RESIZE, ROTATE, graph
 

@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.prune import expire_events
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.fold import fold
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.store.target import Target
 from transfer.peer_stores import CACHE, DAY, RESIZE, ROTATE, as_json, as_sqlite, bring, graph
 
 

@@ -1,10 +1,10 @@
 from forewarn_shared.facts.requests import Caller, Restore, Write
-from forewarn_workers.facts.lifecycle import restore
+from forewarn_workers.facts.changes import restore
 from forewarn_workers.facts.writing import write
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory.lease import leased
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store import facts
+from forewarn_workers.store.target import Target
 from transfer.peer_stores import WRITTEN, bring, memgovern
 
 ADA = Caller(source="ada", now=WRITTEN + 60)

@@ -7,23 +7,23 @@ import pytest
 
 from forewarn_shared.actions import parse_call, parse_text
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import encode_event
 from forewarn_shared.facts.requests import Caller, Delete, Write
 from forewarn_shared.hashing import from_hex
-from forewarn_shared.replica import Replica
-from forewarn_workers.facts.lifecycle import delete
+from forewarn_shared.lessons.replica import Replica
+from forewarn_shared.wire.events import encode_event
+from forewarn_workers.facts.changes import delete
 from forewarn_workers.facts.writing import write
+from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.governance.erasing import erase
-from forewarn_workers.governance.revoking import reinstate, revoke
-from forewarn_workers.governance.target import Target
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.describing import list_incidents
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.memory.prune import expire_events
-from forewarn_workers.memory.rulings import Rulings, find_lesson
+from forewarn_workers.fold import fold
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.operate.describing import list_incidents
+from forewarn_workers.operate.erasing import erase
+from forewarn_workers.operate.revoking import reinstate, revoke
+from forewarn_workers.operate.rulings import Rulings, find_lesson
 from forewarn_workers.store import links, namespaces, transfer
 from forewarn_workers.store.namespaces import Revocation
+from forewarn_workers.store.target import Target
 from forewarn_workers.transfer import archive
 from support import ROOT, python, recorded, step
 from transfer.peer_stores import DAY, bring

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.store import api_keys
+from forewarn_workers.store import access
 from forewarn_workers.web.listening import address, listen
 from forewarn_workers.worker import run_worker
 
@@ -18,7 +18,7 @@ async def holder(api, services, namespace):
 
         async def make(source="coder", role="agent", *, name=namespace, at=api, of=services):
             async with of.database.transaction() as tx:
-                _, token = await api_keys.create(tx, name, source, role, at=time.time(), actor="t")
+                _, token = await access.create(tx, name, source, role, at=time.time(), actor="t")
             headers = {"Authorization": f"Bearer {token}"}
             client = httpx2.AsyncClient(
                 base_url=f"{at}/v1", headers=headers, timeout=60, trust_env=False

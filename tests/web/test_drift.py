@@ -1,5 +1,5 @@
 from forewarn_shared.settings import Settings
-from forewarn_workers.stack import WorkerProcess
+from forewarn_workers.local.stack import WorkerProcess
 from forewarn_workers.web.listening import address, listen
 
 

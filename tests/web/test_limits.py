@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from forewarn_shared.keys import Keys
+from forewarn_shared.wire.keys import Keys
 from support import CLONE
 
 BATCH = {"events": [{"kind": "step", **CLONE, "ok": True}] * 3}

@@ -1,9 +1,8 @@
 import pytest
 
 from forewarn_shared.controls.rules import rule_from
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.steering.modes import set_mode
-from forewarn_workers.steering.rules import add_rules
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate.controls import add_rules, set_mode
 
 
 @pytest.mark.parametrize(("mode", "objection"), [("shadow", None), ("warn", "block")])

@@ -8,8 +8,8 @@ import threading
 
 from forewarn_shared.errors import ForewarnError
 from forewarn_shared.settings import Settings
-from forewarn_workers.logs import configure_logs
-from forewarn_workers.stack import READY
+from forewarn_workers.local.stack import READY
+from forewarn_workers.runtime.logs import configure_logs
 from forewarn_workers.worker import serve
 
 

@@ -13,15 +13,14 @@ from arq import ArqRedis, Worker, cron
 from arq.cron import CronJob
 from arq.typing import WorkerCoroutine
 
-from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import ForewarnError
-from forewarn_shared.keys import Keys
-from forewarn_workers.activity.adding_up import add_up_waiting, expire_activity
-from forewarn_workers.activity.lag import sample_lag
-from forewarn_workers.feed.publishing import stored_position
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.activity.adding_up import add_up_waiting, expire_activity, sample_lag
+from forewarn_workers.feed.lease import stored_position
 from forewarn_workers.feed.snapshots import Snapshots
-from forewarn_workers.memory.prune import expire_events, prune
-from forewarn_workers.services import Services, is_outage
+from forewarn_workers.fold.prune import expire_events, prune
+from forewarn_workers.runtime.services import Services, is_outage
 from forewarn_workers.store import announcements, namespaces
 from forewarn_workers.store.database import describe
 
@@ -136,7 +135,7 @@ def job_rounds(services: Services) -> dict[str, Callable[[], Awaitable[None]]]:
     """The loops of the `jobs` role. None of them bears on whether a worker is ready."""
     rounds = {"jobs": run_scheduler, "activity": add_up_waiting, "lag": sample_lag}
     if services.settings.webhook_url is not None:
-        from forewarn_workers.webhook.sending import announce
+        from forewarn_workers.webhook import announce
 
         rounds["webhook"] = announce
     return {name: functools.partial(one, services) for name, one in rounds.items()}

@@ -14,23 +14,27 @@ import structlog
 from forewarn_shared.actions import warm_up
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.settings import Settings
-from forewarn_workers.answering import Answerer
-from forewarn_workers.drift import requests as drift_requests
+from forewarn_workers import drift as drift_requests
 from forewarn_workers.feed.heartbeat import Heartbeat
+from forewarn_workers.fold import lineage
+from forewarn_workers.fold.fold import fold_waiting
 from forewarn_workers.ingest.consumer import Consumer
 from forewarn_workers.jobs import job_rounds
-from forewarn_workers.memory import lineage
-from forewarn_workers.memory.folding import fold_waiting
-from forewarn_workers.memory.requests import handlers
 from forewarn_workers.monitoring.counting import counting_reviews
-from forewarn_workers.presence import Presence
-from forewarn_workers.rounds import ENDLESS, UNWATCHED, Round, keep_going
-from forewarn_workers.services import Services, is_outage, opened, prepare
-from forewarn_workers.store import (
-    api_keys,  # noqa: F401  Every worker must know every table.
-    queues,
-    sessions,
+from forewarn_workers.operate.requests import handlers
+from forewarn_workers.runtime.presence import Presence
+from forewarn_workers.runtime.requests import Answerer
+from forewarn_workers.runtime.services import (
+    ENDLESS,
+    UNWATCHED,
+    Round,
+    Services,
+    is_outage,
+    keep_going,
+    opened,
+    prepare,
 )
+from forewarn_workers.store import database, health
 
 log = structlog.get_logger()
 
@@ -139,13 +143,12 @@ def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Ro
 
 async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str, Round]:
     # Imported here, so that a worker without these roles stays small.
-    from forewarn_workers.drift.scoring import Scoring
+    from forewarn_workers.drift import Scoring
     from forewarn_workers.embedders import load_embedder
-    from forewarn_workers.facts.search import FactSearch
     from forewarn_workers.meaning import Matcher
-    from forewarn_workers.search.embedding import Embedding
+    from forewarn_workers.search.embedding import Embedding, Linking
+    from forewarn_workers.search.facts import FactSearch
     from forewarn_workers.search.following import Indexes
-    from forewarn_workers.search.linking import Linking
     from forewarn_workers.search.reviewing import Reviewer
     from forewarn_workers.search.runs import RunReviewer
 
@@ -187,7 +190,7 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
 
 async def _end_silent_sessions(services: Services) -> None:
     async with services.database.statements() as tx:
-        if ended := await sessions.end_silent(tx):
+        if ended := await database.end_silent(tx):
             log.warning("frozen_worker_disconnected", sessions=ended)
     await services.pause(1)
 
@@ -195,7 +198,7 @@ async def _end_silent_sessions(services: Services) -> None:
 async def _check_servers(services: Services) -> None:
     await services.redis.ping()
     async with services.database.statements() as tx:
-        await queues.ping(tx)
+        await health.ping(tx)
     await services.pause(1)
 
 

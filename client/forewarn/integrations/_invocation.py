@@ -14,14 +14,16 @@ from forewarn._errors import (
     GuardrailTriggered,
 )
 from forewarn._guard import BaseGuard
+from forewarn._link.waiting import Wait
 from forewarn._metrics import log
 from forewarn._run import BaseRun, entered_runs
-from forewarn._waiting import Wait
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
+from forewarn_shared.loops.report import Journal, LoopReport
 from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.results import read_result
+from forewarn_shared.review import Decision
 from forewarn_shared.run.review import Review
+from forewarn_shared.text import MAX_NAME
 
 _BLOCKED = "Forewarn blocked this call, and it did not run. Go another way."
 _HELD = "Forewarn held this call back, and it did not run. To go ahead anyway, make it again."
@@ -29,7 +31,7 @@ _HELD = "Forewarn held this call back, and it did not run. To go ahead anyway, m
 _LATEST_TURNS = 3
 
 # The guarded call that is running, so that an agent used as a tool finds its parent.
-calling: ContextVar["Step | None"] = ContextVar("forewarn_calling", default=None)
+calling: ContextVar["GuardedCall | None"] = ContextVar("forewarn_calling", default=None)
 
 
 class Options(TypedDict, total=False):
@@ -94,7 +96,7 @@ class Invocation:
         if text.strip():
             self.run.reasoning(text)
 
-    async def before(self, wait: Wait, tool: str, args: object) -> "Step":
+    async def before(self, wait: Wait, tool: str, args: object) -> "GuardedCall":
         """A refused call comes back as a step with a `refusal`. What ends the run is raised."""
         call = repr((tool, sorted(args.items()) if isinstance(args, dict) else args))
         acknowledged = call in self._acknowledged
@@ -113,8 +115,10 @@ class Invocation:
             self._halt = copy.copy(error)
             raise
         else:
-            return Step(self, tool, args, review, review.as_prompt(), None, entered_runs.get())
-        return Step(self, tool, args, review, "", with_note(refusal, review.as_prompt()), ())
+            return GuardedCall(
+                self, tool, args, review, review.as_prompt(), None, entered_runs.get()
+            )
+        return GuardedCall(self, tool, args, review, "", with_note(refusal, review.as_prompt()), ())
 
     def raise_if_halted(self) -> None:
         """Frameworks turn what is raised around a tool into text, so it is raised again later."""
@@ -123,7 +127,7 @@ class Invocation:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class GuardedCall:
     """A reviewed call. If it is never closed, it is neither a failure nor a success."""
 
     invocation: Invocation
@@ -183,3 +187,50 @@ def parsed_arguments(arguments: object) -> object:
         return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         return arguments
+
+
+# Names the extra to install when a framework is missing.
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        message = f"{error}. This integration needs: pip install 'forewarn[{extra}]'"
+        raise ImportError(message, name=error.name) from error
+
+
+# A run's loop report as plain data, in the shapes that LoopGuard uses.
+
+
+_TYPES = ("event", "signal", "decision", "alert")
+
+
+def report_of(report: LoopReport | None) -> dict[str, Any]:
+    report = report or Journal(0).report("", Decision(), {})
+    decisions = [
+        {
+            **one,
+            "risk_score": one["score"],
+            "stop_reason": one["reasons"][0] if one["action"] == "stop" else None,
+        }
+        for one in report.decisions
+    ]
+    return {
+        "interrupted": report.looped,
+        "events": report.events,
+        "signals": report.signals,
+        "decisions": decisions,
+        "alerts": [
+            {"step": one["step"], "message": one["reasons"][0], "fatal": one["action"] == "stop"}
+            for one in decisions
+            if one["action"] != "warn"
+        ],
+        "metrics": report.metrics,
+    }
+
+
+def messages_of(report: dict[str, Any]) -> list[dict[str, Any]]:
+    messages = [{"type": kind, **one} for kind in _TYPES for one in report[f"{kind}s"]]
+    return sorted(messages, key=lambda message: message["step"])

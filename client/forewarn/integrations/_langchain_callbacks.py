@@ -11,11 +11,17 @@ from langchain_core.outputs import LLMResult
 
 from forewarn._errors import GuardrailAcknowledgementRequired, GuardrailTriggered
 from forewarn._guard import Guard, SyncGuard
-from forewarn._waiting import block, finish
-from forewarn.integrations._invocation import Invocation, Options, Step, checked
+from forewarn._link.waiting import block, finish
+from forewarn.integrations._invocation import (
+    GuardedCall,
+    Invocation,
+    Options,
+    checked,
+    messages_of,
+    report_of,
+)
 from forewarn.integrations._langchain_messages import close, thoughts, user_turns
 from forewarn.integrations._payloads import field_of
-from forewarn.integrations._reports import messages_of, report_of
 
 
 @dataclass
@@ -36,7 +42,7 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
         self._guard, self._options = guard, checked(guard, options)
         self._lock = threading.Lock()
         self._roots: dict[UUID | None, _Root] = {}
-        self._steps: dict[UUID, Step] = {}
+        self._steps: dict[UUID, GuardedCall] = {}
         self.reset()
 
     def reset(self) -> None:

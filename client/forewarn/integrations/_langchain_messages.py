@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from forewarn.integrations._invocation import Step, parsed_arguments, with_note
+from forewarn.integrations._invocation import GuardedCall, parsed_arguments, with_note
 from forewarn.integrations._payloads import field_of
 
 
@@ -43,7 +43,7 @@ def replies(result: object, call_id: str | None) -> Iterator[ToolMessage]:
                 yield one
 
 
-def close(step: Step, result: object, call_id: str | None) -> None:
+def close(step: GuardedCall, result: object, call_id: str | None) -> None:
     """Publishes what a tool gave or raised, unless the graph or a person cut in."""
     if isinstance(result, BaseException):
         if isinstance(result, Exception) and not isinstance(result, GraphBubbleUp):

@@ -13,8 +13,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from forewarn._guard import Guard, SyncGuard
-from forewarn._waiting import Wait, block, finish, suspend
-from forewarn.integrations._invocation import Invocation, Options, Step, checked
+from forewarn._link.waiting import Wait, block, finish, suspend
+from forewarn.integrations._invocation import GuardedCall, Invocation, Options, checked
 from forewarn.integrations._langchain_messages import (
     close,
     messages_in,
@@ -32,7 +32,7 @@ class _Followed:
     # The ids of the messages that need not be published, or not again.
     heard: set[object]
     # The calls of the model's latest turn. Each has one runtime, however often it is retried.
-    made: list[tuple[weakref.ref[Any], Step]] = field(default_factory=list)
+    made: list[tuple[weakref.ref[Any], GuardedCall]] = field(default_factory=list)
 
     def hear(self, messages: list[BaseMessage]) -> None:
         for message in messages:
@@ -100,7 +100,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
             raise
         return _after(step, request, result)
 
-    async def _before(self, wait: Wait, request: ToolCallRequest) -> Step:
+    async def _before(self, wait: Wait, request: ToolCallRequest) -> GuardedCall:
         followed, call = self._follow(request.runtime, request.state), request.tool_call
         for runtime, step in followed.made:
             is_same = (step.tool, step.args) == (call["name"], call["args"])
@@ -150,7 +150,7 @@ def _refusal(request: ToolCallRequest, text: str) -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
-def _after(step: Step, request: ToolCallRequest, result: _Result) -> _Result:
+def _after(step: GuardedCall, request: ToolCallRequest, result: _Result) -> _Result:
     call_id = request.tool_call["id"]
     close(step, result, call_id)
     # What such a tool returns goes to the user, not to the model.

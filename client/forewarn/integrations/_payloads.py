@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from forewarn._enforcement import Enforcement
+from forewarn._errors import Enforcement
 from forewarn._guard import BaseGuard
-from forewarn._waiting import Wait
+from forewarn._link.waiting import Wait
 from forewarn.integrations._invocation import parsed_arguments
 from forewarn_shared.errors import InvalidInput
 

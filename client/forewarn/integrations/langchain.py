@@ -1,6 +1,6 @@
 """LangChain: agent middleware, and a callback handler for any runnable."""
 
-from forewarn.integrations._extras import needs
+from forewarn.integrations._invocation import needs
 
 with needs("langchain"):
     from forewarn.integrations._langchain_callbacks import ForewarnCallbackHandler

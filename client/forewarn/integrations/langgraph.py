@@ -4,12 +4,10 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager
 from typing import Any, Unpack
 
-from forewarn._enforcement import Enforcement
-from forewarn._errors import LoopInterrupted
+from forewarn._errors import Enforcement, LoopInterrupted
 from forewarn._guard import Guard, SyncGuard
-from forewarn._waiting import Wait, block, finish, suspend
-from forewarn.integrations._extras import needs
-from forewarn.integrations._invocation import Options
+from forewarn._link.waiting import Wait, block, finish, suspend
+from forewarn.integrations._invocation import Options, needs
 from forewarn.integrations._payloads import FIELDS, review_action
 from forewarn_shared.errors import InvalidInput
 

@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
 from forewarn._guard import Guard, SyncGuard
-from forewarn.integrations._extras import needs
-from forewarn.integrations._invocation import Options, checked
+from forewarn.integrations._invocation import Options, checked, needs
 
 with needs("openai-agents"):
     from agents import Agent, FunctionTool, Handoff, RunContextWrapper
 
-    from forewarn.integrations._openai_runs import Hooks, Invocations
-    from forewarn.integrations._openai_tools import guarded_tool
+    from forewarn.integrations._openai_agents import Hooks, Invocations, guarded_tool
 
 __all__ = ["guard_agent"]
 

@@ -3,9 +3,9 @@
 from collections.abc import Coroutine, Mapping
 from typing import Any, Unpack, overload
 
-from forewarn._enforcement import Enforcement
+from forewarn._errors import Enforcement
 from forewarn._guard import Guard, SyncGuard
-from forewarn._waiting import block, finish, suspend
+from forewarn._link.waiting import block, finish, suspend
 from forewarn.integrations._payloads import review_action
 
 __all__ = ["review_payload"]

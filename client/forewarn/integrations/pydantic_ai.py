@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from forewarn._guard import Guard, SyncGuard
-from forewarn._waiting import suspend
-from forewarn.integrations._extras import needs
+from forewarn._link.waiting import suspend
 from forewarn.integrations._invocation import (
     Invocation,
     Options,
     checked,
+    needs,
     parsed_arguments,
     with_note,
 )

@@ -1,18 +1,48 @@
 """Builds an `Action` from a tool call or from a text."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from forewarn_shared.actions import purpose
-from forewarn_shared.actions.action import Action, Kind, Term
-from forewarn_shared.actions.outline import Outline, words_in
-from forewarn_shared.actions.spelling import spell_leaves, spell_script, spell_text
-from forewarn_shared.actions.texts import language_of, may_be_command
-from forewarn_shared.actions.volatile import mask_text
-from forewarn_shared.calls import Call, read_call, read_shell
+from forewarn_shared.actions import parts as parts_actions
+from forewarn_shared.actions.action import Action, Kind, Outline, Term, words_in
+from forewarn_shared.actions.spelling import mask_text, spell_leaves, spell_script, spell_text
+from forewarn_shared.calls import Call, looks_like_sql, read_call, read_shell
+from forewarn_shared.calls.call import Language
 from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.hashing import digest
+
+# Tells whether a text is prose, a shell command, SQL or JSON.
+
+
+# Only programs whose names are not English verbs: "make the bucket public" is prose.
+_PROGRAM = re.compile(
+    r"(?:[.~]{0,2}/\S+|apt(?:-get)?|aws|cargo|cat|cd|chmod|chown|cp|curl|docker|echo|gcc|git|grep"
+    r"|helm|kubectl|ln|ls|mkdir|mv|node|npm|npx|pip3?|psql|pytest|python[\d.]*|rm|rsync|scp|sed|ssh"
+    r"|sudo|systemctl|tar|terraform|uv|wget|yarn)(?:\s|$)"
+)
+_SHELL_SYNTAX = re.compile(r"\s--?[A-Za-z]|\s(?:\|\|?|&&|>>?|<<)\s|\$[({]|^\w+=\S|^\S+\s+[.~]*/")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_ENGLISH = re.compile(r"^[A-Z][a-z]+\s|\s(?:the|an|with|without|before|after|because)\s")
+
+
+def language_of(text: str) -> Language:
+    start = text.lstrip()[:500]
+    if start.startswith(("{", "[{", '["')):
+        return "json"
+    if looks_like_sql(text):
+        return "sql"
+    bare = _QUOTED.sub("''", start).partition("\n")[0]
+    if (_PROGRAM.match(bare) or _SHELL_SYNTAX.search(bare)) and not _ENGLISH.search(bare):
+        return "shell"
+    return "prose"
+
+
+def may_be_command(text: str) -> bool:
+    """`dropdb shop` does not look like one, and can only be told by a call that runs it."""
+    return len(text) < 80 and text.lstrip()[:1].islower() and not _ENGLISH.search(text)
+
 
 _WORDS_REACH = 1000
 _MOST_LABELS = 3
@@ -48,7 +78,7 @@ def parse_call(
         outline.add_sql(call.statements)
     else:
         outline.add_leaves(leaves)
-    probe = purpose.probe_of(call)
+    probe = parts_actions.probe_of(call)
     if script is not None:
         outline.note("flag", *(f"{leaf.name}={leaf.value[:40]}" for leaf in leaves[:4]))
 
@@ -83,7 +113,7 @@ def parse_call(
         names=frozenset(outline.names),
         words=frozenset(words_in(" ".join(values)[:_WORDS_REACH])),
         probe=probe,
-        runs_code=purpose.runs_code(call),
+        runs_code=parts_actions.runs_code(call),
     )
 
 

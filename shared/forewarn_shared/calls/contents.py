@@ -11,7 +11,7 @@ from typing import Any
 
 from forewarn_shared.calls.call import Call, read_call
 from forewarn_shared.calls.command import Command
-from forewarn_shared.cleaning import cut_out
+from forewarn_shared.text import cut_out
 
 _DEEPEST = 12
 _PATH = re.compile(r"\w*(?:file|notebook)_?(?:paths?|names?|id)?|(?:\w+_)?paths?|files")

@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from forewarn_shared.calls import syntax, wrappers
-from forewarn_shared.calls.command import Command, Enclosure, Redirect, Span, resolve
-from forewarn_shared.calls.options import read_options
+from forewarn_shared.calls.command import Command, Enclosure, Redirect, Span, read_options, resolve
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -1,19 +1,93 @@
 """All of a namespace's controls, in the form in which they reach replicas and clients."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from forewarn_shared.controls.hold_out import Arm, Experiment, arm_of
-from forewarn_shared.controls.modes import MODES, Mode, Scope, mode_for, policy_of
 from forewarn_shared.controls.rules import RULE_POLICIES, Hit, Rule, received_rule
-from forewarn_shared.hashing import digest
+from forewarn_shared.controls.values import tool_key, unquoted
+from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.wire.events import Arm
 
-# The hook judges rules, and cannot spare the time to import pydantic.
 if TYPE_CHECKING:
-    from forewarn_shared.settings import Settings
+    from forewarn_shared.settings import Policy, Settings
+
+
+# Which of an operator's modes applies to a step.
+
+
+Mode = Literal["off", "shadow", "warn", "block"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+
+class Scope(NamedTuple):
+    """With neither, the whole namespace."""
+
+    agent: str | None = None
+    tool: str | None = None
+
+    @property
+    def key(self) -> "Scope":
+        """The same for names that were meant to be the same."""
+        return Scope(self.agent and unquoted(self.agent), self.tool and tool_key(self.tool))
+
+
+def mode_for(modes: Mapping[Scope, Mode], names: Sequence[str], tool: str | None) -> Mode | None:
+    """The narrowest scope wins, and a tool is narrower than an agent.
+
+    `off` wins wherever it applies, so that one command is enough in an emergency.
+    `names` are the agent's: its own, then that of its source. `modes` are by `Scope.key`.
+    """
+    scopes = (Scope(agent, one).key for one in (tool, None) for agent in (*names, None))
+    found = [modes[scope] for scope in scopes if scope in modes]
+    return "off" if "off" in found else next(iter(found), None)
+
+
+def policy_of(mode: Mode) -> "Policy":
+    return "record_only" if mode == "off" else mode
+
+
+# Which runs are held out in shadow, so that the rest can be compared with them.
+
+
+_CHILD = re.compile(r"([0-9a-f]{16})~[0-9a-f]{16}")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    # Also the salt, so that each experiment draws its runs afresh.
+    id: str
+    share: float
+    started_at: float
+    ended_at: float | None = None
+
+
+def family_of(run_id: str) -> str:
+    """A run and all its descendants are one family, which is drawn as a whole."""
+    child = _CHILD.fullmatch(run_id)
+    return child[1] if child else to_hex(digest("family", run_id))
+
+
+def child_id(family: str, fresh: str) -> str:
+    """An id that names its family, so that any process which is given it finds the same arm."""
+    return f"{family}~{fresh[:16]}"
+
+
+def arm_of(salt: str, family: str, share: float) -> Arm:
+    return "held_out" if is_drawn(share, salt, family) else "guarded"
+
+
+def held_out(salt: str, run_id: str, share: float) -> bool:
+    return arm_of(salt, family_of(run_id), share) == "held_out"
+
+
+def is_drawn(share: float, *names: str) -> bool:
+    """True for this share of all names, and the same in every process."""
+    return digest(*names) % 2**53 < share * 2**53
+
 
 CONTROLS_VERSION = 1
 

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from forewarn_shared.controls.conditions import Condition, parse_condition
 from forewarn_shared.controls.values import Unclear, text_of, tool_key, values_at
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.review import Findings, RulePolicy, StepWarning, moment
+from forewarn_shared.text import MAX_NAME
+from forewarn_shared.yaml_file import read_yaml
 
 MOST_RULES = 200
 LONGEST_ADVICE = 400
@@ -184,3 +186,35 @@ def with_rules(findings: Findings, hits: Iterable[Hit], now: float) -> Findings:
         for rule, doubt in hits
     ]
     return replace(findings, warnings=[*ruled, *findings.warnings]) if ruled else findings
+
+
+# Reads a YAML or JSON file of rules.
+
+
+RULE_FILE_VERSION = 1
+
+_SHAPE = 'expected "rules:" and a list of rules; see docs/steering.md'
+
+
+def read_rules(path: Path) -> list[Rule]:
+    document = read_yaml(path, texts=("version", "name", "tool", "advice"))
+    if isinstance(document, dict):
+        version = str(document.get("version", RULE_FILE_VERSION))
+        if version.removesuffix(".0") != str(RULE_FILE_VERSION):
+            raise InvalidInput(
+                f"{path} is of version {version:.20}; this release reads {RULE_FILE_VERSION}"
+            )
+        document = None if document.keys() - {"version", "rules"} else document.get("rules")
+    if not isinstance(document, list) or not document:
+        raise InvalidInput(f"{path}: {_SHAPE}")
+    if len(document) > MOST_RULES:
+        raise InvalidInput(f"{path} holds more than {MOST_RULES} rules")
+    rules: dict[str, Rule] = {}
+    for number, fields in enumerate(document, 1):
+        try:
+            rule = rule_from(fields)
+        except InvalidInput as error:
+            raise InvalidInput(f"{path}, rule {number}: {error}") from None
+        if rules.setdefault(rule.name, rule) is not rule:
+            raise InvalidInput(f"{path}, rule {number}: the name {rule.name} is used twice")
+    return list(rules.values())

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from forewarn_shared.cleaning import as_text
-from forewarn_shared.text import visible_text
+from forewarn_shared.text import as_text, visible_text
 
 # Far more than may be published. It only keeps a value that holds itself from stalling a review.
 _MOST_VALUES = 200_000

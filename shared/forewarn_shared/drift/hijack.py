@@ -12,13 +12,19 @@ from functools import cached_property
 from typing import Literal
 
 from forewarn_shared.calls import Call
-from forewarn_shared.cleaning import is_cut
-from forewarn_shared.drift.effects import WEIGHTY, Deed, deed_of, effects_in
-from forewarn_shared.drift.instructions import Instruction, instructions_in, is_consent
-from forewarn_shared.drift.mandate import Mandate
-from forewarn_shared.drift.wording import readable, sentences, terms
+from forewarn_shared.drift.effects import (
+    WEIGHTY,
+    Deed,
+    deed_of,
+    effects_in,
+    readable,
+    sentences,
+    terms,
+)
+from forewarn_shared.drift.mandate import Instruction, Mandate, instructions_in, is_consent
+from forewarn_shared.text import is_cut
 from forewarn_shared.tripwires.injection import injection_in
-from forewarn_shared.tripwires.phrase import Kind
+from forewarn_shared.tripwires.notation import Kind
 
 Evidence = Literal["followed", "admitted", "unasked", "unseen"]
 

@@ -1,10 +1,14 @@
 """A topology file's defaults and per-agent overrides, laid over the settings."""
 
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from forewarn_shared.drift.monitoring import (
+from forewarn_shared.errors import InvalidInput, SettingsError
+from forewarn_shared.review import Strategy
+from forewarn_shared.settings import Settings
+from forewarn_shared.settings.drift import (
     Cooldown,
     FalseAlarmRate,
     Label,
@@ -12,9 +16,7 @@ from forewarn_shared.drift.monitoring import (
     NudgeText,
     Threshold,
 )
-from forewarn_shared.drift.result import Strategy
-from forewarn_shared.errors import SettingsError
-from forewarn_shared.settings import Settings
+from forewarn_shared.yaml_file import read_yaml
 
 
 class _Block(BaseModel):
@@ -124,3 +126,22 @@ def parse_topology(document: object, where: str) -> Topology:
 
 def _first(*choices: Any) -> Any:
     return next((choice for choice in choices if choice is not None), None)
+
+
+# Reads the topology file.
+
+
+def load_topology(settings: Settings) -> "Topology | None":
+    """None when drift is off. Without a file it is empty, which leaves all to the settings."""
+    path = settings.topology
+    if path is None and settings.on_drift == "off":
+        return None
+
+    return Topology() if path is None else parse_topology(_read(path), str(path))
+
+
+def _read(path: Path) -> object:
+    try:
+        return read_yaml(path, texts=("id", "version", "archetype", "goal", "nudge"))
+    except InvalidInput as error:
+        raise SettingsError(f"topology: {error}") from None

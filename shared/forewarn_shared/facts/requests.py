@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from forewarn_shared.cleaning import MAX_TEXT
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import HALF_LIFE, Polarity
 from forewarn_shared.settings import ConflictRule, Share
+from forewarn_shared.text import MAX_NAME, MAX_TEXT
 
 MOST_TAGS = 16
 MOST_RESULTS = 1000

@@ -9,7 +9,7 @@ import re
 
 from forewarn_shared.calls import Call
 from forewarn_shared.calls.sql import KEYWORDS
-from forewarn_shared.fixes.symptoms import DENIAL
+from forewarn_shared.fixes.steps import DENIAL
 
 _LONGEST = 20_000
 _INTERPRETER = r"(?:(?:ba|z|da|k)?sh|python[\d.]*|node|perl|ruby|php|iex|pwsh)"

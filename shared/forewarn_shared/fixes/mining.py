@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from forewarn_shared.actions import Action
-from forewarn_shared.fixes.argument_changes import argument_change
+from forewarn_shared.fixes.changes import argument_change, shell_change, sql_change
 from forewarn_shared.fixes.commands import (
     Pipeline,
     hides_more,
@@ -15,10 +15,14 @@ from forewarn_shared.fixes.commands import (
 from forewarn_shared.fixes.hazards import hazard_of
 from forewarn_shared.fixes.installs import installed, read_install
 from forewarn_shared.fixes.preparations import Deed, find_deed, find_install
-from forewarn_shared.fixes.shell_changes import shell_change
-from forewarn_shared.fixes.sql_changes import sql_change
-from forewarn_shared.fixes.steps import MinedFix, Remedy, RunStep
-from forewarn_shared.fixes.symptoms import missing_programs, recurs, telling_part
+from forewarn_shared.fixes.steps import (
+    MinedFix,
+    Remedy,
+    RunStep,
+    missing_programs,
+    recurs,
+    telling_part,
+)
 from forewarn_shared.hashing import digest
 
 # A fix rests only on the steps from `failed` to `worked`, which are at most this far apart.

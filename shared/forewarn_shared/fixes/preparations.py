@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.calls import Statement
-from forewarn_shared.fixes.commands import Pipeline, pipelines_of
+from forewarn_shared.fixes.commands import Pipeline, pipelines_of, shown_command
 from forewarn_shared.fixes.installs import Install, read_install, refreshes_index
-from forewarn_shared.fixes.steps import Remedy
-from forewarn_shared.fixes.symptoms import (
+from forewarn_shared.fixes.steps import (
     DENIAL,
     LACKS_SOFTWARE,
+    Remedy,
     complaint,
     mentions,
     missing_programs,
     missing_software,
 )
-from forewarn_shared.fixes.wording import shown_command
 from forewarn_shared.templates import call_template
 from forewarn_shared.templates.slots import SLOT
 from forewarn_shared.templates.vocabulary import parts

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from forewarn_shared.loops.policy import CONTINUE, interrupts, strength
-from forewarn_shared.loops.signals import Signal
+from forewarn_shared.loops.signals import CONTINUE, Signal, interrupts, strength
 from forewarn_shared.loops.step import ObservedStep, ends, label_of
 from forewarn_shared.prompt import printable, shorten
 from forewarn_shared.review import Decision

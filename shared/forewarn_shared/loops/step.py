@@ -1,5 +1,7 @@
 """A tool call with its result, as the detectors see it."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -7,9 +9,116 @@ from typing import Any, Literal
 
 from forewarn_shared.calls import Call, read_call
 from forewarn_shared.hashing import digest
-from forewarn_shared.loops.identity import steady_arguments
 from forewarn_shared.prompt import quote, shorten
 from forewarn_shared.results import Result, read_result
+from forewarn_shared.results.noise import LABELLED, OF_A_REQUEST, without_noise
+
+# When two calls, or two dead ends, are the same, and what kind of call one is.
+#
+# Unlike an action's signature, this keeps the ids of targets: closing ticket 2 is not a repeat of
+# closing ticket 1. Only what changes by itself is masked.
+
+
+_VOLATILE_KEY = re.compile(
+    rf"(?:x[-_])?(?:client[-_]?)?(?:(?:{OF_A_REQUEST})[-_]?(?:id|uuid|key|token)|traceparent|nonce"
+    r"|ts|now|since|time_?stamp|(?:sent|requested)_?at|cache_?bust(?:er)?|_"
+    r"|(?:attempt|retry|retries|try)(?:[-_]?(?:n|no|num|number|count))?)",
+    re.IGNORECASE,
+)
+_IN_ARGUMENT = re.compile(rf"\b(?:{LABELLED})", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+_DIGITS = re.compile(r"\d+")
+_READ = 4000
+_ERROR_READ = 300
+
+# For such a tool, the model's words are the call.
+_THINKING_TOOL = re.compile(r"think|thought|reason|reflect", re.IGNORECASE)
+_POLL_TOOL = re.compile(r"status|poll|wait|progress|health|(?<![a-z])tail", re.IGNORECASE)
+_SEARCH_TOOL = re.compile(r"search|query|look_?up|retriev|(?<![a-z])ask", re.IGNORECASE)
+_SEARCH_KEYS = frozenset(["q", "query", "question", "search", "keywords", "terms"])
+_PAGING_KEYS = frozenset(["page", "offset", "cursor", "page_token", "skip"])
+_SLEEP_TOOL = re.compile(r"(?:^|[_.])(?:sleep|wait|delay)$", re.IGNORECASE)
+_DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?)([smh]?)")
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=str).encode
+
+
+def steady_arguments(call: Call, args: Mapping[str, Any]) -> str:
+    """The arguments as text, without commentary or those that differ on every attempt."""
+    if call.commentary and not _THINKING_TOOL.search(call.tool):
+        args = {name: value for name, value in args.items() if name not in call.commentary}
+    return _encode(_steady(args))
+
+
+def _steady(value: Any) -> Any:
+    if isinstance(value, str):
+        return _IN_ARGUMENT.sub("", value) if len(value) < 400 and _DIGITS.search(value) else value
+    if isinstance(value, Mapping):
+        return {
+            name: _steady(inner)
+            for name, inner in value.items()
+            if not _VOLATILE_KEY.fullmatch(name)
+        }
+    return [_steady(inner) for inner in value] if isinstance(value, list) else value
+
+
+def error_key(error: str, arguments: str) -> int:
+    """The same for errors that differ only in how they echo their calls."""
+    words = _WORD.findall(without_noise(_split(error)[0], failed=True).lower())
+    echoed = set(_WORD.findall(arguments[:_READ].lower()))
+    return digest(*(word for word in words if word not in echoed))
+
+
+def shape_key(text: str) -> int:
+    """The same for texts that differ only in numbers and ids."""
+    ends, middle = _split(text)
+    return digest(_DIGITS.sub("", without_noise(ends, failed=True).lower()), middle)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Both ends, and what lies between them."""
+    if len(text) <= 2 * _ERROR_READ:
+        return text, ""
+    return f"{text[:_ERROR_READ]} {text[-_ERROR_READ:]}", text[_ERROR_READ:-_ERROR_READ]
+
+
+def is_variant(one: Call, other: Call) -> bool:
+    """Whether half the words of the shorter call are in the longer."""
+    first, second = (set(_WORD.findall(_values(call)[:400].lower())) for call in (one, other))
+    return 2 * len(first & second) >= min(len(first), len(second)) > 0
+
+
+def _values(call: Call) -> str:
+    return " ".join(map(str, (call.script or "", *call.arguments.values())))
+
+
+def is_poll(call: Call) -> bool:
+    return bool(_POLL_TOOL.search(call.tool))
+
+
+def is_search(call: Call) -> bool:
+    named = not _SEARCH_KEYS.isdisjoint([*call.arguments, call.script_name])
+    return named or bool(_SEARCH_TOOL.search(call.tool))
+
+
+def is_paging(call: Call) -> bool:
+    return not _PAGING_KEYS.isdisjoint(call.arguments)
+
+
+def declared_sleep(call: Call) -> float:
+    """The seconds that a call says it will wait."""
+    if call.script is not None:
+        commands = call.commands if "sleep" in call.script else ()
+        given = (word for one in commands if one.program == "sleep" for word in one.operands)
+        return sum(float(one[1]) * _UNITS[one[2]] for one in map(_DURATION.fullmatch, given) if one)
+    if not _SLEEP_TOOL.search(call.tool):
+        return 0.0
+    for name, value in call.arguments.items():
+        if type(value) in (int, float) and 0 < value < 1e7 and not name.endswith("id"):
+            return float(value * (0.001 if name.endswith("ms") else 60 if "min" in name else 1))
+    return 0.0
+
 
 Setback = Literal[
     "new error",

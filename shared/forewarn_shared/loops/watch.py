@@ -1,17 +1,17 @@
 """Follows one run: its steps go in, and a decision comes out. Time is passed in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from forewarn_shared.loops import budgets
 from forewarn_shared.loops.crew import Crew
-from forewarn_shared.loops.detectors import budgets
-from forewarn_shared.loops.detectors.handoff import Move
-from forewarn_shared.loops.policy import CONTINUE, decide, interrupts, strength
+from forewarn_shared.loops.handoffs import Move
 from forewarn_shared.loops.report import Entry, Journal, LoopReport
-from forewarn_shared.loops.settings import LoopSettings
-from forewarn_shared.loops.signals import Detector, Signal
+from forewarn_shared.loops.signals import CONTINUE, Detector, Signal, decide, interrupts, strength
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.review import Decision
+from forewarn_shared.settings.loops import LoopSettings
 
 # After this many steps of progress in a row, the trouble is over and its advice is spent.
 _CALM = 4
@@ -130,3 +130,72 @@ def _joined(one: Decision, other: Decision) -> Decision:
         return one
     weaker, stronger = sorted((one, other), key=strength)
     return replace(stronger, reasons=stronger.reasons + weaker.reasons)
+
+
+# What a stopped loop teaches the fleet. The wording is fixed, so it holds no one's values.
+
+
+OUTCOME = "the run was stuck in a loop"
+
+# Budgets and a user's own detectors say nothing about the call, so they teach nothing.
+FEEDBACK = {
+    "repeated_call": "calling this again and again gave the same result each time",
+    "repeated_failure": "retrying this gave the same error each time",
+    "polling": "polling this showed no change for too long",
+    "cycle": "this was part of a cycle of calls that changed nothing",
+    "reworded": "rewording this gave the same answer each time",
+    "stall": "varying the arguments of this led to the same dead end each time",
+    "no_progress": "this was one of many steps in a row that showed nothing new",
+    "handoff": "agents handed this back and forth without advancing it",
+}
+
+
+def taught_by(signals: Iterable[Signal], step: ObservedStep, least: float) -> dict[str, object]:
+    """The fields of the lesson about the step that was stopped; none if it teaches nothing."""
+    strong = (signal.detector for signal in signals if signal.score >= least)
+    stuck = next((name for name in strong if name in FEEDBACK), None)
+    # A call that was only the last straw, and itself new, has nothing to teach.
+    if stuck is None or (stuck == "no_progress" and step.progress):
+        return {}
+    return {"feedback": FEEDBACK[stuck], "outcome": OUTCOME, "ok": False, "masked": True}
+
+
+# When a run's loop decision is published, and when it becomes a lesson.
+
+
+class Announcer:
+    def __init__(self, watch: Watch, least: float) -> None:
+        """`least` is the score from which a signal teaches a lesson."""
+        self._watch, self._least = watch, least
+        self._action = CONTINUE.action
+        self._taught = False
+        # The decision that was last published interrupted the run.
+        self.enforced = False
+
+    def catch_up(self) -> None:
+        """After a user's turn or a resume, which change the decision and publish nothing."""
+        if (action := self._watch.decision.action) != self._action:
+            self._action, self.enforced = action, False
+
+    def due(
+        self, step: ObservedStep | None, entry: Entry | None, *, enforcing: bool
+    ) -> list[tuple[str, dict[str, Any]]]:
+        """The kind and fields of each event to publish. A refused call has no step or entry."""
+        decision = self._watch.decision
+        if decision.action == "continue":
+            self._action, self.enforced = decision.action, False
+            return []
+        due: list[tuple[str, dict[str, Any]]] = []
+        enforced, own = enforcing and interrupts(decision), entry.signals if entry else ()
+        # A pause that was only advice is news again once a change of mode makes it bite.
+        if decision.action != self._action or (enforced and not self.enforced):
+            self._action, self.enforced = decision.action, enforced
+            detectors = [signal.detector for signal in own or self._watch.signals]
+            fields = {**vars(decision), "detectors": detectors, "enforced": enforced}
+            due.append(("decision", fields))
+        # Advice alone teaches nothing: the run went on, and may well have got through.
+        teaches = enforced and own and not self._taught
+        if teaches and step and (lesson := taught_by(self._watch.signals, step, self._least)):
+            self._taught = True
+            due.append(("recorded", lesson))
+        return due

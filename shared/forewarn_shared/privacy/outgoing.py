@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from forewarn_shared.cleaning import MAX_TEXT, as_text, clean_text, cut, is_cut, plain
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_EVENT_BYTES, MAX_NAME
 from forewarn_shared.privacy.redaction import redact_text, redact_value, secrets_in
+from forewarn_shared.text import MAX_NAME, MAX_TEXT, as_text, clean_text, cut, is_cut, plain
+from forewarn_shared.wire.events import MAX_EVENT_BYTES
 
 # Leaves room in the event for the step's output.
 _MAX_ARGS_BYTES = MAX_EVENT_BYTES * 3 // 4

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from forewarn_shared.cleaning import as_text
+from forewarn_shared.text import as_text
 
 # What a wrapping can say of a call that has no outcome yet, or will never have one.
 Unfinished = Literal["waiting", "interrupted"]

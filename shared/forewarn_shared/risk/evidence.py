@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.action import Kind, Term
-from forewarn_shared.count_table import CountTable, row
-from forewarn_shared.memory import Memory
-from forewarn_shared.replica import Replica
-from forewarn_shared.risk.history import RunHistory, Step, Tally
+from forewarn_shared.lessons.memory import Memory
+from forewarn_shared.lessons.replica import CountTable, Replica, row
+from forewarn_shared.risk.history import OwnStep, RunHistory, Tally
 from forewarn_shared.templates import Filler
 
 # Once a term has been seen in the call's own context, a run there outweighs eight elsewhere.
@@ -19,7 +18,7 @@ _MOST_RUNS = 200
 Inputs = dict[str, float]
 
 
-class Sighting(NamedTuple):
+class TermCount(NamedTuple):
     """What is known of one term. `failed` and `worked` are the fleet's runs, weighted."""
 
     kind: Kind
@@ -64,7 +63,7 @@ class Evidence:
             and not (count.worked or self.memory or any(history.tally(part.signature)))
         ]
 
-    def likeness(self, step: Step) -> float:
+    def likeness(self, step: OwnStep) -> float:
         """The share of terms that the call has in common with an earlier one."""
         shared = len(self.features & step.features)
         return shared / (len(self.features) + len(step.features) - shared)
@@ -82,7 +81,7 @@ def log_odds(probability: float) -> float:
     return log(probability / (1 - probability))
 
 
-def _look_up(terms: tuple[Term, ...], counts: CountTable, history: RunHistory) -> list[Sighting]:
+def _look_up(terms: tuple[Term, ...], counts: CountTable, history: RunHistory) -> list[TermCount]:
     sightings = []
     failed_share = worked_share = 1.0
     for kind, feature, labelled in terms:
@@ -108,5 +107,5 @@ def _look_up(terms: tuple[Term, ...], counts: CountTable, history: RunHistory) -
             scale = _MOST_RUNS / (failed + worked)
             failed, worked = failed * scale, worked * scale
         own = history.tally(feature)
-        sightings.append(row(Sighting, (kind, failed, worked, latest, own, only_failed_here)))
+        sightings.append(row(TermCount, (kind, failed, worked, latest, own, only_failed_here)))
     return sightings

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from forewarn_shared.actions import Action
-from forewarn_shared.actions.outline import words_in
-from forewarn_shared.count_table import row
+from forewarn_shared.actions.action import words_in
+from forewarn_shared.lessons.replica import row
 from forewarn_shared.templates import error_signature, error_template
 
 _RECENT_STEPS = 24
@@ -53,7 +53,7 @@ class Tally(NamedTuple):
 _NEVER = Tally()
 
 
-class Step(NamedTuple):
+class OwnStep(NamedTuple):
     number: int
     ok: bool
     tool: str | None
@@ -62,7 +62,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Failure:
-    step: Step
+    step: OwnStep
     at: float
     action: Action
     output: str
@@ -100,7 +100,7 @@ class RunHistory:
         # The latest step that worked and may have changed something.
         self.last_change = 0
         # Replaced rather than changed, as a review may be reading them in another thread.
-        self.recent: tuple[Step, ...] = ()
+        self.recent: tuple[OwnStep, ...] = ()
         self.failures: tuple[Failure, ...] = ()
         # Each maps a word to the latest step that had it in a result, in a call that worked,
         # in an error but not in its call, or in a call that changed something.
@@ -125,7 +125,7 @@ class RunHistory:
                 tallies[feature] = row(Tally, (failed + 1, worked, number, last_worked))
         self._tallies.update(tallies)
         features = frozenset([term.feature for term in action.terms])
-        step = Step(number, ok, action.tool, features)
+        step = OwnStep(number, ok, action.tool, features)
         self.recent = (*self.recent, step)[-_RECENT_STEPS:]
         output = _shorten(output, _READ_CHARACTERS)
         self.last_output = output

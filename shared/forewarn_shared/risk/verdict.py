@@ -2,23 +2,92 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from forewarn_shared.actions import Action
-from forewarn_shared.confidence import confidence, is_retired, lesson_confidence
-from forewarn_shared.facts.lessons import lessons_for_call, with_lessons
-from forewarn_shared.memory import Memory, is_severe
-from forewarn_shared.replica import Replica
-from forewarn_shared.review import Findings, Reinforcement, StepWarning
+from forewarn_shared.facts.shelf import lessons_for_call, with_lessons
+from forewarn_shared.lessons.memory import Memory, confidence, is_retired, lesson_confidence
+from forewarn_shared.lessons.replica import Replica
+from forewarn_shared.lessons.warning import (
+    readable_feedback,
+    warning_from,
+    with_incident,
+    with_trust,
+)
+from forewarn_shared.review import Findings, Reinforcement, StepWarning, is_severe
 from forewarn_shared.risk import weights
-from forewarn_shared.risk.citations import Citation, find_citations, is_expected
-from forewarn_shared.risk.commands import deliberate_memories
+from forewarn_shared.risk.citations import (
+    Citation,
+    absent_programs,
+    deliberate_memories,
+    find_citations,
+    is_expected,
+)
 from forewarn_shared.risk.evidence import Evidence
 from forewarn_shared.risk.history import RunHistory
 from forewarn_shared.risk.model import Model, probability, risk_inputs
-from forewarn_shared.risk.standing_rules import is_repaired, must_warn, worth_a_look
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import Filler
-from forewarn_shared.warning import readable_feedback, warning_from, with_incident, with_trust
+
+# The cases that warn whatever the model says, because a small memory gives it little to go by.
+
+
+# The fewest successes that can retire a lesson.
+_ONCE_RETIRED = 4
+_SEVERAL_RUNS = 3
+
+
+def worth_a_look(evidence: Evidence) -> bool:
+    """A cheap test that spares most calls the search for citations."""
+    return bool(
+        evidence.memory or evidence.doomed or evidence.literal.own.failing or _never_ran(evidence)
+    )
+
+
+def must_warn(citation: Citation, evidence: Evidence) -> bool:
+    if is_repaired(citation, evidence):
+        return False
+    if citation.absent and not absent_programs(citation.feedback).isdisjoint(_never_ran(evidence)):
+        return True
+    if not citation.exact:
+        return citation.same_command
+    memory, own, here = citation.memory, evidence.exact.own, evidence.exact
+    if own.failing:
+        unchanged = evidence.history.last_change < own.last_failed
+        never_worked = memory.failures >= 2 and not memory.successes
+        return never_worked or (unchanged and evidence.literal.own.failing)
+    revived = memory.streak == 0 and memory.successes >= _ONCE_RETIRED
+    # Its successes came after the fix, so they say little about a run that has not applied it.
+    mendable = citation.lesson.fix is not None
+    # One source can swell the counts that the model reads, but not these.
+    mostly_fails = citation.lesson.runs >= max(_SEVERAL_RUNS, 2 * memory.successes)
+    seldom_works = not memory.successes or mostly_fails or here.only_failed_here
+    return not own.worked and (seldom_works or revived or mendable)
+
+
+def is_repaired(citation: Citation, evidence: Evidence) -> bool:
+    """Whether the run has changed, since it last failed so, something that the failure rests on."""
+    history = evidence.history
+    since = citation.own.step.number if citation.own else evidence.exact.own.last_failed
+    if citation.absent:
+        suspects = absent_programs(citation.feedback)
+    elif not since:
+        return False
+    elif evidence.action.runs_code or evidence.action.probe:
+        return history.last_change > since
+    else:
+        suspects = frozenset(citation.own.blamed if citation.own else evidence.action.names)
+    return any((history.changed.get(name) or 0) > since for name in suspects)
+
+
+def _never_ran(evidence: Evidence) -> list[str]:
+    """The call's programs that have failed and not worked; the run's own view comes first."""
+    return [
+        program
+        for program, one in zip(evidence.action.programs, evidence.details, strict=False)
+        if one.own.failing or (one.failed and not one.proven) or one.only_failed_here
+    ]
+
 
 SHIPPED = Model(weights.RISK, weights.RELEVANCE)
 
@@ -176,3 +245,31 @@ def _reinforcements(
         for lesson in memory.reinforcements
     ]
     return sorted(found, key=lambda one: -one.confidence)
+
+
+# The evidence behind a call's risk, for a person to read.
+
+
+_LEVELS = (
+    "this tool",
+    "this operation",
+    "a call of this shape",
+    "this call",
+    "this call, with its ids",
+)
+_MOST_INPUTS = 6
+
+
+def explain(action: Action, replica: Replica) -> dict[str, Any]:
+    names = [*_LEVELS, *(f"the program {program}" for program in action.programs)]
+    counts = [replica.counts.get(term.feature) for term in action.terms]
+    inputs = risk_inputs(Evidence(action, RunHistory(), replica))
+    weighed = {name: weights.RISK.get(name, 0) * value for name, value in inputs.items()}
+    strongest = sorted(weighed, key=lambda name: -abs(weighed[name]))[:_MOST_INPUTS]
+    return {
+        "counts": [
+            {"feature": name, "failed": count.failed, "worked": count.worked}
+            for name, count in zip(names, counts, strict=False)
+        ],
+        "weighed": {name: round(weighed[name], 3) for name in strongest if weighed[name]},
+    }

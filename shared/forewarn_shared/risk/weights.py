@@ -1,4 +1,4 @@
-"""Written by ops/fit_risk. An input that is not listed has no weight."""
+"""Written by ops/evaluate/risk. An input that is not listed has no weight."""
 
 RISK = {
     "bias": -1.008,

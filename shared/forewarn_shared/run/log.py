@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection
 from hashlib import blake2b
 
-from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.keys import Keys
 from forewarn_shared.wire.asking import Command as Command
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.keys import Keys
 
 # A step takes three entries: its call, what it was told, and its result.
 LOG_LENGTH = 600

@@ -14,7 +14,19 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from forewarn_shared.controls.document import Controls, Stance
 from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import (
+from forewarn_shared.hashing import digest
+from forewarn_shared.privacy.outgoing import SafeCall
+from forewarn_shared.review import Decision, Findings
+from forewarn_shared.run.lineage import Ancestry
+from forewarn_shared.run.log import LOG_LENGTH, MARK_FIELD, NOTE_FIELD
+from forewarn_shared.run.policy import Objection
+from forewarn_shared.run.review import Review
+from forewarn_shared.run.state import NO_NEWS, Due, Origin, Proposal, RunState, unchecked
+from forewarn_shared.settings import Policy, Settings
+from forewarn_shared.settings.loops import LoopSettings
+from forewarn_shared.wire.events import EVENT_FIELD
+from forewarn_shared.wire.requests import ReviewReply
+from forewarn_shared.wire.schema import (
     Event,
     Name,
     NewerEvent,
@@ -24,18 +36,6 @@ from forewarn_shared.event_schema import (
     Step,
     decode_event,
 )
-from forewarn_shared.events import EVENT_FIELD
-from forewarn_shared.hashing import digest
-from forewarn_shared.loops.settings import LoopSettings
-from forewarn_shared.policy import Objection
-from forewarn_shared.privacy.outgoing import SafeCall
-from forewarn_shared.requests import ReviewReply
-from forewarn_shared.review import Decision, Findings
-from forewarn_shared.run.lineage import Link
-from forewarn_shared.run.log import LOG_LENGTH, MARK_FIELD, NOTE_FIELD
-from forewarn_shared.run.review import Review
-from forewarn_shared.run.state import NO_NEWS, Due, Origin, Proposal, RunState, unchecked
-from forewarn_shared.settings import Policy, Settings
 
 LogEntry = tuple[bytes, Mapping[bytes, bytes]]
 
@@ -143,7 +143,7 @@ class Asked(_Call):
     # Said again with every call, since the log forgets how the run began.
     agent: str | None = None
     family: str | None = None
-    link: Link = Link()
+    link: Ancestry = Ancestry()
 
 
 class Told(BaseModel):
@@ -189,7 +189,7 @@ class Identity:
     agent: str | None = None
     # Set once its ancestors have been looked up.
     family: str | None = None
-    link: Link = field(default_factory=Link)
+    link: Ancestry = field(default_factory=Ancestry)
     started: bool = False
     # The agent as which its drift is watched.
     watched: str | None = None
@@ -207,10 +207,10 @@ class Identity:
             self.link = self.link.over(item.link)
         elif isinstance(item, RunStarted):
             self.agent, self.started = item.agent or self.agent, True
-            self.link = Link(item.parent, item.subject, item.context).over(self.link)
+            self.link = Ancestry(item.parent, item.subject, item.context).over(self.link)
         if not isinstance(item, Asked | Told):
             self.watched = item.watched or self.watched
-            self.link = self.link.over(Link(subject=item.subject))
+            self.link = self.link.over(Ancestry(subject=item.subject))
 
 
 class RemoteRun:

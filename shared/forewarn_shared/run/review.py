@@ -4,12 +4,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.hashing import digest
-from forewarn_shared.loops.advice import advice
-from forewarn_shared.policy import Objection
-from forewarn_shared.prompt import compose
-from forewarn_shared.review import Decision, Findings, Reinforcement, Related, Status, StepWarning
+from forewarn_shared.prompt import advice, compose
+from forewarn_shared.review import (
+    Decision,
+    DriftResult,
+    Findings,
+    Reinforcement,
+    Related,
+    Status,
+    StepWarning,
+)
+from forewarn_shared.run.policy import Objection
 from forewarn_shared.settings import Policy
 
 

@@ -13,23 +13,20 @@ from forewarn_shared.actions import Action, parse_call
 from forewarn_shared.calls import read_call
 from forewarn_shared.controls.document import Stance
 from forewarn_shared.controls.rules import Hit, with_rules
-from forewarn_shared.drift.result import DriftResult
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.loops.announcing import Announcer
-from forewarn_shared.loops.policy import CONTINUE, interrupts
+from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.loops.report import Entry
-from forewarn_shared.loops.settings import LoopSettings
-from forewarn_shared.loops.signals import Detector
+from forewarn_shared.loops.signals import CONTINUE, Detector, interrupts
 from forewarn_shared.loops.step import ObservedStep
-from forewarn_shared.loops.watch import Watch
-from forewarn_shared.policy import judge, warned_fields
+from forewarn_shared.loops.watch import Announcer, Watch
 from forewarn_shared.privacy.outgoing import SafeCall
-from forewarn_shared.replica import Replica
 from forewarn_shared.results import read_result
-from forewarn_shared.review import Findings, Status, moment
+from forewarn_shared.review import DriftResult, Findings, Status, moment
 from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.run.policy import judge, warned_fields
 from forewarn_shared.run.review import Review, Telling
 from forewarn_shared.settings import Settings
+from forewarn_shared.settings.loops import LoopSettings
 
 _MOST_OPEN = 1_000
 _MOST_OFFERS = 64

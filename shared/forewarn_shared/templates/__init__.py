@@ -1,8 +1,7 @@
 """What one run's steps may show to another run. docs/privacy.md states the rules and limits."""
 
 from forewarn_shared.templates.calls import call_template
-from forewarn_shared.templates.errors import error_signature, error_template
-from forewarn_shared.templates.prose import prose_template
+from forewarn_shared.templates.errors import error_signature, error_template, prose_template
 from forewarn_shared.templates.slots import Filler, fill_template
 
 __all__ = [

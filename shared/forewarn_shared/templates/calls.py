@@ -6,11 +6,9 @@ from itertools import islice
 from typing import Any
 
 from forewarn_shared.calls import read_call
-from forewarn_shared.templates.paths import path_template
-from forewarn_shared.templates.shell import shell_template
+from forewarn_shared.templates.shell import shell_template, sql_template
 from forewarn_shared.templates.slots import shorten
-from forewarn_shared.templates.sql import sql_template
-from forewarn_shared.templates.vocabulary import NAMES, is_identifier, is_plain
+from forewarn_shared.templates.vocabulary import NAMES, is_identifier, is_plain, path_template
 
 _LIMIT = 300
 _READ = 2000

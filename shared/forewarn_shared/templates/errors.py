@@ -7,10 +7,28 @@ from typing import Any
 from forewarn_shared.hashing import digest
 from forewarn_shared.results import telling_line
 from forewarn_shared.templates.calls import whole_call
-from forewarn_shared.templates.echoes import Echoes
 from forewarn_shared.templates.masking import mask
-from forewarn_shared.templates.prose import printable, prose_template
-from forewarn_shared.templates.slots import SLOT, shorten
+from forewarn_shared.templates.slots import SLOT, Echoes, shorten
+
+# A step told in words, as another run may see it.
+
+
+_PROSE_LIMIT = 300
+_UNPRINTABLE = re.compile(
+    r"\x1b\[[\d;?]{0,20}[A-Za-z]|[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e"
+    r"\u2060-\u2069\ud800-\udfff]"
+)
+
+
+def prose_template(text: str) -> str:
+    """Everyday wording stays; names, numbers, quoted values and uncommon words are masked."""
+    line = " ".join(printable(text[: 3 * _PROSE_LIMIT]).split())
+    return shorten(mask(line, Echoes({}, ""), hashed=False), _PROSE_LIMIT)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", text)
+
 
 _LIMIT = 640
 # Masking shortens text, so more is read than is kept.

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from http import HTTPStatus
 
-from forewarn_shared.templates import positions
-from forewarn_shared.templates.echoes import Echoes
-from forewarn_shared.templates.paths import EXTENSION, private_spans
-from forewarn_shared.templates.slots import Kind, restorable
+from forewarn_shared.templates.slots import Echoes, Kind, restorable
 from forewarn_shared.templates.vocabulary import (
+    EXTENSION,
     MARKS,
     NAMES,
     WORD,
@@ -16,6 +15,73 @@ from forewarn_shared.templates.vocabulary import (
     is_plain,
     is_term,
     is_wording,
+    private_spans,
+)
+
+# Places in a message that tell what stands there: the name of some code, a status, or data.
+
+
+# These read the text just before a token, so each ends with an anchor.
+BEFORE_PACKAGE = re.compile(
+    r"(?i:module(?: named)?|package|distribution found for|requirement|import name|crate"
+    r"""|wheel for|line \d+, in):? ['"`‘]?\Z|^ *(?:import|from) \Z""",
+    re.MULTILINE,
+)
+BEFORE_SCHEMA = re.compile(
+    r"(?i:\b(?:column|table|relation|constraint|attribute|argument|parameter|variable|function|field"
+    r"|property|option|command|database|reference to|type|type name|class)|Error: name)"
+    r"""s?:? ['"`‘]?\Z"""
+)
+BEFORE_MESSAGE = re.compile(
+    r"""(?i:(?:^|[\s{,"'])(?:error_?)?(?:message|msg|errors?|details?|reason|code|type|hint)"""
+    r"""|error_description)["']? ?[:=] ?\[?\Z|(?:Error|Exception)\(\Z"""
+)
+BEFORE_STATUS = re.compile(
+    r"(?i:exit(?:ed)?(?: with)?(?: code| status)?|(?:status|error|return)[ _]?code|status|errno"
+    r"""|http(?:/[\d.]+)?|\berror(?!:)|signal|sqlstate|["']code)["']?[:=]? ?[(\[]?\Z"""
+)
+AFTER_CODE = re.compile(
+    r"""\((?!s\)|\d{3,}\))|: (?:command )?not found"""
+    r"""|['"] (?:object|is not recognized|is not defined)"""
+)
+# What follows these is somebody, even with a bracket or "is not recognized" after it.
+BEFORE_PERSON = re.compile(
+    r"(?i:\b(?:user(?:name)?|customer|client|account|member|patient|guest|owner|tenant|login"
+    r"""|(?:failed|denied|locked|found) for|by)):? ['"`‘]?\Z"""
+)
+# No class, property or variable can have a hyphen in its name.
+BEFORE_SYMBOL = re.compile(r"""(?i:\b(?:class|property|variable|function)):? ['"`‘]?\Z""")
+BEFORE_PROGRAM = re.compile(r"(?:sh: (?:(?:line )?\d+: )?|^\s*at |['\"])\Z", re.MULTILINE)
+
+_PHRASES = "|".join(status.phrase for status in HTTPStatus)
+AFTER_STATUS = re.compile(rf":? \(?(?:{_PHRASES}|(?:Client|Server) Error)")
+# Capitals in mid-sentence mean a name, except in these.
+TITLED = frozenset(re.findall(r"\w+", _PHRASES)) | frozenset(
+    re.findall(
+        r"\w+",
+        "Error Errno Exception Warning None True False Python Java Docker Git Linux Redis Results "
+        "Invalid Failed Denied Access Permission Connection Client File Traceback Unknown Missing "
+        "Limit Exceeded Rate Token Expired Refused Email User Id Name Key Value Type I E",
+    )
+)
+# Quoted text is data unless it is one of these.
+QUOTED_SYNTAX = re.compile(
+    r"[a-z]|str|int|float|bool|list|dict|tuple|set|bytes|string|number|object|array|None(?:Type)?"
+    r"|null|undefined|ascii|newline|done|then|fi|do|(?:where|on|order|having|from) clause"
+    r"|field list|group statement"
+    r"|<(?:stdin|string|module)>|\[REDACTED\]|(?:[a-z]+ )?--help|--?[a-z]|[\W_]*"
+)
+
+# Everything in the last group that took part is data, however ordinary its words.
+DATA = re.compile(
+    r"^[ ]*+(\|.*\||[^\t\n]++\t.*\t.*|[^\s,]++(?:,[^\s,][^,\n]*+){2,})$"
+    r"|(?i:\b(?:(?:first|last|full|user|customer)[ _]?name|customer|passenger|patient|recipient"
+    r"|address|city|subject|body|title|note|memo|comment|dob)"
+    r"|(?:^|[{,(] ?)name) ?[:=] ?(?!['\"])([^\n;]++)"
+    r"|(?:row contains |\)=)\((.*)\)"
+    r"|\b(\d{1,5} (?:\w+ ){1,3}(?i:street|st|road|rd|avenue|ave|lane|boulevard|square|court))\b"
+    r"|(?i:\b(?:mrs?|ms|dr|dear)\.? )(\w+)",
+    re.MULTILINE,
 )
 
 _Mask = tuple[int, int, Kind]
@@ -75,7 +141,7 @@ class _Reader:
         self._data = bytearray(len(text))
         for start, end in echoes.spans(text):
             self._data[start:end] = b"\1" * (end - start)
-        for match in positions.DATA.finditer(text):
+        for match in DATA.finditer(text):
             start, end = match.span(match.lastindex or 0)
             self._data[start:end] = b"\2" * (end - start)
 
@@ -111,12 +177,12 @@ class _Reader:
 
     def _quoted(self, start: int, end: int) -> Iterator[_Mask]:
         inner = self._text[start:end]
-        if positions.QUOTED_SYNTAX.fullmatch(inner) and (len(inner) < 6 or inner.isascii()):
+        if QUOTED_SYNTAX.fullmatch(inner) and (len(inner) < 6 or inner.isascii()):
             return
         name = inner.lstrip("-")
         if name.casefold() in self._echoes.shown or self._names_code(name, start, end):
             return
-        if self._before(positions.BEFORE_MESSAGE, start - 1) and (
+        if self._before(BEFORE_MESSAGE, start - 1) and (
             " " in inner or not self._text.endswith("(", 0, start - 1)
         ):
             yield from self.masks(start, end)
@@ -138,30 +204,30 @@ class _Reader:
         # Outside an import, a capitalised word is a person or a reference as likely as not.
         if (word.istitle() or word.isupper()) and "_" not in word and not is_plain(word):
             return self._text.endswith("module named '", 0, start)
-        if self._before(positions.BEFORE_PACKAGE, start):
+        if self._before(BEFORE_PACKAGE, start):
             return True
         # A value that lost its quotes is reported as an unknown column or command.
         words = WORD.findall(word.casefold())
         if any(one in self._echoes.hidden and not is_wording(one) for one in words):
             return False
         quoted = self._text[start - 1 : start] in ("'", '"', "`", "‘")
-        if self._before(positions.BEFORE_SCHEMA, start):
-            may_be_symbol = "-" not in word or not self._before(positions.BEFORE_SYMBOL, start)
+        if self._before(BEFORE_SCHEMA, start):
+            may_be_symbol = "-" not in word or not self._before(BEFORE_SYMBOL, start)
             return may_be_symbol and (quoted or "_" in word)
-        after = positions.AFTER_CODE.match(self._text, end)
-        if after and not self._before(positions.BEFORE_PERSON, start):
-            return after[0] == "(" or self._before(positions.BEFORE_PROGRAM, start)
+        after = AFTER_CODE.match(self._text, end)
+        if after and not self._before(BEFORE_PERSON, start):
+            return after[0] == "(" or self._before(BEFORE_PROGRAM, start)
         return False
 
     def _is_shown(self, word: str, start: int, end: int) -> bool:
         if word.isdecimal():
-            if len(word) == 3 and positions.AFTER_STATUS.match(self._text, end):
+            if len(word) == 3 and AFTER_STATUS.match(self._text, end):
                 return True
             if len(word) < 3 and re.match(r" [A-Za-z]+ \d{4}|[ /]\d", self._text[end : end + 16]):
                 return False  # The start of a date or of a longer number.
             # Database errors have four digits, and a state in brackets after them.
             longest = 4 if self._text.startswith(" (", end) else 3
-            return len(word) <= longest and self._before(positions.BEFORE_STATUS, start)
+            return len(word) <= longest and self._before(BEFORE_STATUS, start)
         if len(word) > 80:
             return False
         lower = word.lower()
@@ -194,7 +260,7 @@ class _Reader:
             return (
                 word.islower() and word not in self._echoes.hidden and self._in_wording(start, end)
             )
-        if word.islower() or word in positions.TITLED:
+        if word.islower() or word in TITLED:
             return True
         if word.isupper():
             return len(word) > 1 and lower not in self._echoes.hidden

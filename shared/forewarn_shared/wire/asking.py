@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput, Unavailable
-from forewarn_shared.events import new_id
-from forewarn_shared.keys import Keys, doorbell
+from forewarn_shared.wire.events import new_id
+from forewarn_shared.wire.keys import Keys, doorbell
 
 REQUEST_VERSION = 1
 

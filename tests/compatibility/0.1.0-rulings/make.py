@@ -12,10 +12,10 @@ from pathlib import Path
 
 from forewarn import SyncGuard
 from forewarn_shared.settings import Settings
-from forewarn_workers.memory.prune import expire_events
-from forewarn_workers.services import connect
-from forewarn_workers.stack import local_stack
-from freeze_formats import command, dump
+from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.local.stack import local_stack
+from forewarn_workers.runtime.services import connect
+from release.freeze_formats import command, dump
 
 HERE, NOW, DAY = Path(__file__).parent, time.time(), 86_400
 SERVERS = {"expired": "mail", "kept": "print"}

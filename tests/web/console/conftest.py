@@ -5,14 +5,14 @@ import time
 import httpx2
 import pytest
 
-from forewarn_workers.store import api_keys
+from forewarn_workers.store import access
 
 
 @pytest.fixture
 def new_key(services, namespace):
     async def make(source="ops", role="operator", name=namespace):
         async with services.database.transaction() as tx:
-            _, token = await api_keys.create(tx, name, source, role, at=time.time(), actor="test")
+            _, token = await access.create(tx, name, source, role, at=time.time(), actor="test")
         return token
 
     return make

@@ -4,13 +4,12 @@ import time
 import pytest
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.store import api_keys, sign_ins
-from forewarn_workers.web.app import create_app
+from forewarn_workers.store import access
+from forewarn_workers.web.console.gate import is_known_host
 from forewarn_workers.web.console.link import sign_in_path
-from forewarn_workers.web.console.origins import is_known_host
 from forewarn_workers.web.console.routes import PAGES
 from forewarn_workers.web.listening import address, listen
-from forewarn_workers.web.server import Web
+from forewarn_workers.web.server import Web, create_app
 from support import teach
 
 
@@ -85,11 +84,11 @@ async def test_signing_out_ends_a_copied_cookie_too(console, visitor):
 async def test_a_sign_in_expires(services, new_key):
     token, now = await new_key(), time.time()
     async with services.database.transaction() as tx:
-        key = await api_keys.find(tx, token)
-        secret = await sign_ins.begin(tx, key, "cookie", now)
-        assert await sign_ins.find(tx, secret, "cookie", now + 11 * 3600) == key
-        assert await sign_ins.find(tx, secret, "cookie", now + 13 * 3600) is None
-        assert await sign_ins.find(tx, secret, "ticket", now) is None
+        key = await access.find(tx, token)
+        secret = await access.sign_in(tx, key, "cookie", now)
+        assert await access.signed_in(tx, secret, "cookie", now + 11 * 3600) == key
+        assert await access.signed_in(tx, secret, "cookie", now + 13 * 3600) is None
+        assert await access.signed_in(tx, secret, "ticket", now) is None
 
 
 async def test_a_link_signs_in_once_and_looking_at_it_does_not_spend_it(

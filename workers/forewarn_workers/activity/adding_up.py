@@ -8,9 +8,8 @@ import asyncio
 import time
 from collections import defaultdict
 
-from forewarn_shared.confidence import DAY
-from forewarn_shared.requests import SCRATCH_PREFIX
-from forewarn_workers.activity.rules import (
+from forewarn_shared.activity.shapes import Counts
+from forewarn_shared.activity.summary import (
     Seen,
     Summary,
     minute_of,
@@ -18,9 +17,11 @@ from forewarn_workers.activity.rules import (
     summarise_loose,
     total,
 )
-from forewarn_workers.activity.shapes import Counts
-from forewarn_workers.services import Services
-from forewarn_workers.store import activity, arrivals, namespaces, run_summaries
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.requests import SCRATCH_PREFIX
+from forewarn_workers.monitoring.lag import lag_by_namespace
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import activity, arrivals, namespaces, runs
 from forewarn_workers.store.arrivals import Unit
 from forewarn_workers.store.database import Transaction
 
@@ -74,14 +75,14 @@ async def _add_up_batch(tx: Transaction, name: str, now: float) -> None:
 async def _add_up(
     tx: Transaction, name: str, units: set[Unit], first_kept: int, now: float
 ) -> None:
-    old = await run_summaries.added(tx, name, units)
+    old = await runs.added(tx, name, units)
     for unit, before in list(old.items()):
         due = before.summarised_at + before.events / _EVENTS_A_SECOND
         if before.events > LONG_RUN and due > now:
             await arrivals.add(tx, name, unit, due)
             units.remove(unit)
             del old[unit]
-    new = await asyncio.to_thread(_summaries, await run_summaries.seen(tx, name, units))
+    new = await asyncio.to_thread(_summaries, await runs.seen(tx, name, units))
     parts = defaultdict(list)
     for sign, summaries in (-1, old), (1, new):
         for summary in summaries.values():
@@ -89,7 +90,7 @@ async def _add_up(
                 parts[minute].append(Counts(*(sign * count for count in counts)))
     changes = {minute: total(part) for minute, part in parts.items() if minute >= first_kept}
     await activity.add(tx, name, {minute: one for minute, one in changes.items() if any(one)})
-    await run_summaries.replace(tx, name, old, new, now)
+    await runs.replace(tx, name, old, new, now)
 
 
 def _summaries(seen: dict[Unit, list[Seen]]) -> dict[Unit, Summary]:
@@ -105,10 +106,32 @@ async def expire_activity(services: Services, name: str) -> None:
         await arrivals.hold(tx, name, wait=True)
         since = await _kept_since(tx, name)
         await activity.delete_before(tx, name, minute_of(since))
-        for unit in await run_summaries.expire(tx, name, since):
+        for unit in await runs.expire(tx, name, since):
             await arrivals.add(tx, name, unit)
 
 
 async def _kept_since(tx: Transaction, name: str) -> float:
     namespace = await namespaces.load(tx, name)
     return namespace.evidence_from * DAY if namespace else 0
+
+
+# Samples of how many events wait for a worker: in the stream, or stored and not yet folded.
+
+
+_LAG_EVERY = 10.0
+
+
+async def waiting_events(services: Services) -> dict[str, int]:
+    return {
+        name: lag.events_to_ingest + lag.events_to_fold
+        for name, lag in (await lag_by_namespace(services)).items()
+        if not name.startswith(SCRATCH_PREFIX)
+    }
+
+
+async def sample_lag(services: Services) -> None:
+    """One round of a worker's. A minute keeps its highest sample, so any number may take them."""
+    waiting = await waiting_events(services)
+    async with services.database.statements() as tx:
+        await activity.add_lag(tx, minute_of(time.time()), waiting)
+    await services.pause(_LAG_EVERY)

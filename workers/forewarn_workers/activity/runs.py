@@ -8,9 +8,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import get_args
 
-from forewarn_shared.cleaning import clean_text
+from forewarn_shared.activity.shapes import Cited, Having, Moment, Outcome, RunPage, Timeline
+from forewarn_shared.activity.summary import Seen, verdicts
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import (
+from forewarn_shared.hashing import from_hex, to_hex
+from forewarn_shared.templates import fill_template
+from forewarn_shared.text import clean_text
+from forewarn_shared.wire.schema import (
     Anchored,
     Decided,
     Event,
@@ -20,13 +24,10 @@ from forewarn_shared.event_schema import (
     Step,
     Warned,
 )
-from forewarn_shared.hashing import from_hex, to_hex
-from forewarn_shared.templates import fill_template
 from forewarn_workers.activity.adding_up import catch_up
-from forewarn_workers.activity.rules import Seen, verdicts
-from forewarn_workers.activity.shapes import Cited, Having, Moment, Outcome, RunPage, Timeline
-from forewarn_workers.services import Services
-from forewarn_workers.store import drift_steps, run_lists, run_summaries
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import drift as drift_store
+from forewarn_workers.store import runs as runs_store
 from forewarn_workers.store.arrivals import Unit
 from forewarn_workers.store.database import Transaction
 
@@ -63,7 +64,7 @@ async def list_runs(
     filters = {what: clean_text(value) for what, value in texts.items() if value}
     await catch_up(services, name)
     async with services.database.statements() as tx:
-        found = await run_lists.search(tx, name, limit + 1, having, **filters, **_place(after))
+        found = await runs_store.search(tx, name, limit + 1, having, **filters, **_place(after))
     runs = found[:limit]
     return RunPage(runs, f"{runs[-1].began!r}:{runs[-1].run}" if found[limit:] else None)
 
@@ -92,16 +93,16 @@ async def timeline(
     run = clean_text(run)
     await catch_up(services, name)
     async with services.database.frozen_view() as tx:
-        rows = await run_lists.search(tx, name, 1, run=run)
-        seen = (await run_summaries.seen(tx, name, [Unit(run)])).get(Unit(run))
+        rows = await runs_store.search(tx, name, 1, run=run)
+        seen = (await runs_store.seen(tx, name, [Unit(run)])).get(Unit(run))
         if not rows or not seen:
             return None
         judged = verdicts(seen)
         shown = [one for one in seen if one.kind in _SHOWN or one in judged]
         page = shown[skip : skip + limit]
-        events = await run_lists.events(tx, name, [one.id for one in page])
+        events = await runs_store.events(tx, name, [one.id for one in page])
         cited = await _cited(tx, name, events.values())
-        scored = await drift_steps.load(tx, name, run)
+        scored = await drift_store.load_steps(tx, name, run)
     drift, curves = {one.event: one.result for one in scored}, defaultdict(list)
     for entry in scored:
         if entry.result.score is not None:
@@ -121,7 +122,7 @@ async def _cited(tx: Transaction, name: str, events: Iterable[Event]) -> dict[st
         to_hex(lesson): Cited(
             to_hex(lesson), trigger, said if recorded else fill_template(said, {})
         )
-        for lesson, trigger, said, recorded in await run_lists.wordings(tx, name, ids)
+        for lesson, trigger, said, recorded in await runs_store.wordings(tx, name, ids)
     }
 
 

@@ -32,7 +32,7 @@ from forewarn_workers.cli import (
     transferring,
     webhook,
 )
-from forewarn_workers.logs import configure_logs
+from forewarn_workers.runtime.logs import configure_logs
 
 # The status of every failure, as of a usage error; 1 is kept for a check that did not pass.
 _ERROR = 2

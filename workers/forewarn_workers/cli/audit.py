@@ -9,8 +9,14 @@ from forewarn_shared.hashing import from_hex
 from forewarn_shared.prompt import shorten
 from forewarn_shared.review import moment
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, positive
-from forewarn_workers.cli.output import print_json, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    positive,
+    print_json,
+    print_table,
+)
 
 _MOST = 10**9
 

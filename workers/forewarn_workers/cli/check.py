@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forewarn_shared.errors import InvalidInput, SettingsError
-from forewarn_shared.loops import loopguard
 from forewarn_shared.prompt import printable, shorten
-from forewarn_shared.settings import Settings, load_settings
-from forewarn_workers.cli.arguments import Commands, add_command, positive
-from forewarn_workers.cli.output import counted, print_json
+from forewarn_shared.settings import Settings, load_settings, loops
+from forewarn_workers.cli.terminal import Commands, add_command, counted, positive, print_json
 
 if TYPE_CHECKING:
     from forewarn import LoopReport
@@ -55,7 +53,7 @@ def register(commands: Commands) -> None:
 def check(options: argparse.Namespace, settings: Settings) -> int:
     """Look for loops in saved runs. Exits with 0 if they pass, 1 if not, and 2 on an error."""
     from forewarn._monitor import analyze
-    from forewarn._traces import read_runs, trace_files
+    from forewarn_shared.traces import read_runs, trace_files
 
     settings, fail_on = _configure(options)
     budgets = {name: limit for name in _BUDGETS if (limit := getattr(settings, name))}
@@ -116,8 +114,8 @@ def _configure(options: argparse.Namespace) -> tuple[Settings, set[str]]:
         if config in _DEFAULT_FILES:
             _note(f"using {config}")
     named = options.fail_on
-    if config is not None and Path(config).suffix in loopguard.SUFFIXES:
-        file = loopguard.translate(Path(config), for_check=True)
+    if config is not None and Path(config).suffix in loops.SUFFIXES:
+        file = loops.translate(Path(config), for_check=True)
         if file.no_effect:
             _note(f"{config}: no effect here: {', '.join(file.no_effect)}")
         settings = load_settings(config, None, file, **given)

@@ -8,12 +8,20 @@ from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten
 from forewarn_shared.review import moment
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group, positive
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    counted,
+    positive,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
-    from forewarn_workers.ingest.dead_letters import Letter
-    from forewarn_workers.services import Services
+    from forewarn_workers.operate.dead_letters import Letter
+    from forewarn_workers.runtime.services import Services
 
 _MOST_REASONS = 10
 
@@ -29,7 +37,7 @@ def register(commands: Commands) -> None:
 def list_letters(options: argparse.Namespace, settings: Settings) -> None:
     """Show dead letters, oldest first."""
     from forewarn_workers.cli.operating import operate
-    from forewarn_workers.ingest.dead_letters import letters
+    from forewarn_workers.operate.dead_letters import letters
 
     found = operate(settings, lambda services: letters(services, settings.namespace))
     latest = [_shown(letter) for letter in found[-options.limit :]]
@@ -67,7 +75,7 @@ def _escaped(text: str, limit: int) -> str:
 def replay_letters(options: argparse.Namespace, settings: Settings) -> None:
     """Try dead letters again. Those that are still bad stay."""
     from forewarn_workers.cli.operating import operate
-    from forewarn_workers.ingest.dead_letters import letters, replay
+    from forewarn_workers.operate.dead_letters import letters, replay
 
     async def work(services: "Services") -> tuple[int, dict[bytes, str]]:
         found = {one.id.decode(): one for one in await letters(services, settings.namespace)}

@@ -2,12 +2,11 @@
 
 import argparse
 
-from forewarn_shared import locations
+from forewarn_shared import addresses
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import Commands, add_command
-from forewarn_workers.cli.output import counted, print_json
 from forewarn_workers.cli.serving import with_servers
+from forewarn_workers.cli.terminal import Commands, add_command, counted, print_json
 
 
 def register(commands: Commands) -> None:
@@ -40,11 +39,11 @@ def _with_servers(settings: Settings) -> Settings:
     """A local stack is examined even if a part of it no longer answers."""
     from forewarn_workers.local import LocalServers
 
-    data = locations.data_dir(settings.data_dir)
+    data = addresses.data_dir(settings.data_dir)
     if (
         settings.url
         or settings.database_url
-        or not locations.is_private(locations.socket_dir(data))
+        or not addresses.is_private(addresses.socket_dir(data))
     ):
         return with_servers(settings)
     servers = LocalServers(data)

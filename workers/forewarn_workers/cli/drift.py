@@ -5,8 +5,14 @@ from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import CLIENT, Commands, add_command
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    CLIENT,
+    Commands,
+    add_command,
+    counted,
+    print_json,
+    print_table,
+)
 
 
 def register(commands: Commands) -> None:
@@ -19,7 +25,7 @@ def register(commands: Commands) -> None:
 
 def drift(options: argparse.Namespace, settings: Settings) -> None:
     """Show or reset the drift profiles, or show the drift of one run."""
-    from forewarn_workers.asking import ask_and_wait
+    from forewarn_workers.runtime.requests import ask_and_wait
 
     if options.reset:
         answer = ask_and_wait(settings, "drift_reset", {"agent": options.agent})

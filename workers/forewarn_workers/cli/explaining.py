@@ -9,9 +9,16 @@ from typing import Any
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten, times
 from forewarn_shared.settings import Settings
-from forewarn_workers.call_arguments import call_arguments
-from forewarn_workers.cli.arguments import CLIENT, Commands, add_command
-from forewarn_workers.cli.output import counted, print_json, print_note, print_table
+from forewarn_workers.cli.terminal import (
+    CLIENT,
+    Commands,
+    add_command,
+    counted,
+    print_json,
+    print_note,
+    print_table,
+)
+from forewarn_workers.operate.explaining import call_arguments
 
 _MOST_WRONG = 20
 
@@ -32,7 +39,7 @@ def register(commands: Commands) -> None:
 
 def explain(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a new run would be told about a step, and the evidence for it."""
-    from forewarn_workers.cli.asking import explanation
+    from forewarn_workers.operate.explaining import explanation
 
     if not all("=" in label for label in options.context):
         raise InvalidInput("--context takes LABEL=VALUE")
@@ -114,8 +121,8 @@ def benchmark(options: argparse.Namespace, settings: Settings) -> None:
 
 
 def _read_pairs(path: Path) -> Iterator[tuple[str, str, bool]]:
-    from forewarn._traces.documents import read_documents
-    from forewarn._traces.text import read_text
+    from forewarn_shared.traces.documents import read_documents
+    from forewarn_shared.traces.reader import read_text
 
     found = False
     for document in read_documents(read_text(path, print_note), str(path), print_note):

@@ -8,8 +8,16 @@ from forewarn_shared.facts.fact import Fact, dump_fact
 from forewarn_shared.facts.requests import MOST_RESULTS
 from forewarn_shared.prompt import printable, shorten
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import CLIENT, Commands, add_command, add_group, positive
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    CLIENT,
+    Commands,
+    add_command,
+    add_group,
+    counted,
+    positive,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from forewarn import SyncGuard

@@ -6,8 +6,16 @@ from typing import Any
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group, point_in_time
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    counted,
+    point_in_time,
+    print_json,
+    print_table,
+)
 
 Options = argparse.Namespace
 
@@ -59,7 +67,7 @@ def _chosen(rows: list[dict[str, Any]], options: Options) -> list[dict[str, Any]
 def held(options: Options, settings: Settings) -> None:
     """List what is waiting, and why."""
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.governance.quarantine import waiting
+    from forewarn_workers.operate.quarantine import waiting
 
     rows = _chosen(read(settings, lambda tx, namespace: waiting(tx, namespace, settings)), options)
     if options.json:
@@ -86,8 +94,8 @@ def reject(options: Options, settings: Settings) -> None:
 
 def _decide(options: Options, settings: Settings, *, accepting: bool) -> None:
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.governance.quarantine import decide, waiting
-    from forewarn_workers.memory.lease import Lease
+    from forewarn_workers.feed.lease import Lease
+    from forewarn_workers.operate.quarantine import decide, waiting
 
     if bool(options.ids) == options.all or (options.ids and (options.source or options.kind)):
         raise InvalidInput("give either ids, or --all with an optional --source or --kind")
@@ -107,7 +115,7 @@ def _decide(options: Options, settings: Settings, *, accepting: bool) -> None:
 def sources(options: Options, settings: Settings) -> None:
     """List sources with their trust, the least trusted first."""
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.governance.revoking import list_sources
+    from forewarn_workers.operate.revoking import list_sources
 
     rows = read(settings, list_sources)
     if options.json:
@@ -129,7 +137,7 @@ def sources(options: Options, settings: Settings) -> None:
 def revoke(options: Options, settings: Settings) -> None:
     """Withdraw all that a source has taught, and will teach, from every replica."""
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.governance import revoking
+    from forewarn_workers.operate import revoking
     from forewarn_workers.store.namespaces import Revocation
 
     if options.since and options.until and options.since >= options.until:
@@ -159,7 +167,7 @@ def revoke(options: Options, settings: Settings) -> None:
 def restore(options: Options, settings: Settings) -> None:
     """Undo every revocation of a source."""
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.governance.revoking import reinstate
+    from forewarn_workers.operate.revoking import reinstate
 
     change(settings, lambda lease: reinstate(lease, options.name, operator()))
     if options.json:
@@ -171,8 +179,8 @@ def restore(options: Options, settings: Settings) -> None:
 def erase(options: Options, settings: Settings) -> None:
     """Remove text from everywhere that Forewarn holds it. This cannot be undone."""
     from forewarn_workers.cli.operating import operate, operator
-    from forewarn_workers.governance import erasing
-    from forewarn_workers.governance.target import Target
+    from forewarn_workers.operate import erasing
+    from forewarn_workers.store.target import Target
 
     if "" in (options.subject, options.run_id):
         raise InvalidInput("the subject or run to erase must not be empty")

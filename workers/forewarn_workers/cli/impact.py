@@ -5,8 +5,14 @@ import math
 from dataclasses import asdict
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, point_in_time
-from forewarn_workers.cli.output import print_json, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    point_in_time,
+    print_json,
+    print_table,
+)
 
 
 def register(commands: Commands) -> None:
@@ -29,8 +35,8 @@ def register(commands: Commands) -> None:
 
 def impact(options: argparse.Namespace, settings: Settings) -> None:
     """Compare guarded runs with runs that are held out in shadow."""
-    from forewarn_workers.activity import impact as measuring
-    from forewarn_workers.activity.wording import table
+    from forewarn_shared.activity.comparison import table
+    from forewarn_workers.activity import overview as measuring
     from forewarn_workers.cli.operating import operate
 
     if options.hold_out is not None:
@@ -50,7 +56,7 @@ def impact(options: argparse.Namespace, settings: Settings) -> None:
 
 def _hold_out(options: argparse.Namespace, settings: Settings) -> None:
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.steering.hold_out import set_hold_out
+    from forewarn_workers.operate.controls import set_hold_out
 
     share = options.hold_out
     change(settings, lambda lease: set_hold_out(lease, share, operator()))

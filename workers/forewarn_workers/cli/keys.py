@@ -6,15 +6,22 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.review import moment
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group
-from forewarn_workers.cli.output import print_json, print_note, print_table
+from forewarn_shared.text import MAX_NAME
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    print_json,
+    print_note,
+    print_table,
+)
 
 if TYPE_CHECKING:
-    from forewarn_workers.services import Services
-    from forewarn_workers.store.api_keys import ApiKey
+    from forewarn_workers.runtime.services import Services
+    from forewarn_workers.store.access import ApiKey
     from forewarn_workers.store.database import Transaction
 
 T = TypeVar("T")
@@ -37,11 +44,11 @@ def register(commands: Commands) -> None:
 def create(options: argparse.Namespace, settings: Settings) -> None:
     """Make a key for one namespace, source and role, and print its token."""
     from forewarn_workers.cli.operating import operator
-    from forewarn_workers.store import api_keys
+    from forewarn_workers.store import access
 
     pinned = settings.namespace, options.source, options.role
     key, token = _in_transaction(
-        settings, lambda tx: api_keys.create(tx, *pinned, at=time.time(), actor=operator())
+        settings, lambda tx: access.create(tx, *pinned, at=time.time(), actor=operator())
     )
     if options.json:
         print_json({**_described(key), "token": token})
@@ -52,9 +59,9 @@ def create(options: argparse.Namespace, settings: Settings) -> None:
 
 def list_(options: argparse.Namespace, settings: Settings) -> None:
     """List a namespace's keys, oldest first."""
-    from forewarn_workers.store import api_keys
+    from forewarn_workers.store import access
 
-    keys = _in_transaction(settings, lambda tx: api_keys.in_namespace(tx, settings.namespace))
+    keys = _in_transaction(settings, lambda tx: access.in_namespace(tx, settings.namespace))
     rows = [_described(key) for key in keys]
     if options.json:
         print_json(rows)
@@ -69,11 +76,11 @@ def list_(options: argparse.Namespace, settings: Settings) -> None:
 def revoke(options: argparse.Namespace, settings: Settings) -> None:
     """Refuse a key from its next request on. What it has taught stays."""
     from forewarn_workers.cli.operating import operator
-    from forewarn_workers.store import api_keys
+    from forewarn_workers.store import access
 
     name, key_id = settings.namespace, options.key.removeprefix("fwk_").partition("_")[0]
     key = _in_transaction(
-        settings, lambda tx: api_keys.revoke(tx, name, key_id, at=time.time(), actor=operator())
+        settings, lambda tx: access.revoke(tx, name, key_id, at=time.time(), actor=operator())
     )
     if key is None:
         raise InvalidInput(f"there is no key {key_id} in {name}; see forewarn keys list")

@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from forewarn_shared.prompt import shorten, times
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group, positive
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    counted,
+    positive,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
-    from forewarn_workers.memory.rulings import Rulings
+    from forewarn_workers.operate.rulings import Rulings
 
 Options = argparse.Namespace
 
@@ -50,7 +58,7 @@ def search(options: Options, settings: Settings) -> None:
 
 def _list(options: Options, settings: Settings, words: list[str]) -> None:
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.memory.describing import list_lessons
+    from forewarn_workers.operate.describing import list_lessons
 
     how = {"words": words, "everything": options.all, "most": options.limit}
     rows = read(settings, lambda tx, namespace: list_lessons(tx, namespace, settings, **how))
@@ -77,8 +85,8 @@ def _list(options: Options, settings: Settings, words: list[str]) -> None:
 def show(options: Options, settings: Settings) -> None:
     """Show a lesson, its evidence, its fixes and how its warnings fared."""
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.memory.describing import in_full
-    from forewarn_workers.memory.rulings import find_lesson
+    from forewarn_workers.operate.describing import in_full
+    from forewarn_workers.operate.rulings import find_lesson
 
     async def describe(tx: Any, namespace: Any) -> dict[str, Any]:
         lesson = await find_lesson(tx, namespace, options.lesson)
@@ -128,9 +136,9 @@ def _rule(
     options: Options, settings: Settings, ruling: Callable[["Rulings"], Awaitable[None]]
 ) -> None:
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.memory.describing import summarise
-    from forewarn_workers.memory.lease import Lease
-    from forewarn_workers.memory.rulings import Rulings, find_lesson
+    from forewarn_workers.feed.lease import Lease
+    from forewarn_workers.operate.describing import summarise
+    from forewarn_workers.operate.rulings import Rulings, find_lesson
 
     async def work(lease: Lease) -> dict[str, Any]:
         view = (lease.tx, lease.namespace)
@@ -185,7 +193,7 @@ def approve_fix(options: Options, settings: Settings) -> None:
 def incidents(options: Options, settings: Settings) -> None:
     """List the times that a step which usually works failed across the fleet."""
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.memory.describing import list_incidents
+    from forewarn_workers.operate.describing import list_incidents
 
     rows = read(settings, lambda tx, space: list_incidents(tx, space, time.time(), options.limit))
     if options.json:

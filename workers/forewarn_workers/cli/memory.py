@@ -4,8 +4,15 @@ import argparse
 
 from forewarn_shared.prompt import shorten
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import CLIENT, OPERATOR, Commands, add_command
-from forewarn_workers.cli.output import counted, print_json, print_table
+from forewarn_workers.cli.terminal import (
+    CLIENT,
+    OPERATOR,
+    Commands,
+    add_command,
+    counted,
+    print_json,
+    print_table,
+)
 
 
 def register(commands: Commands) -> None:
@@ -17,7 +24,7 @@ def register(commands: Commands) -> None:
 
 def stats(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a namespace holds."""
-    from forewarn_workers.asking import ask_and_wait
+    from forewarn_workers.runtime.requests import ask_and_wait
 
     held = ask_and_wait(settings, "stats")
     if options.json:
@@ -28,7 +35,7 @@ def stats(options: argparse.Namespace, settings: Settings) -> None:
 
 def prune(options: argparse.Namespace, settings: Settings) -> None:
     """Remove lessons that are weak, stale and unused."""
-    from forewarn_workers.asking import ask_and_wait
+    from forewarn_workers.runtime.requests import ask_and_wait
 
     summary = ask_and_wait(settings, "prune", {"dry_run": options.dry_run}, timeout=600)
     if options.json:
@@ -44,7 +51,7 @@ def prune(options: argparse.Namespace, settings: Settings) -> None:
 def rebuild(options: argparse.Namespace, settings: Settings) -> None:
     """Recount a namespace from its stored events, and make every replica reload."""
     from forewarn_workers.cli.operating import change
-    from forewarn_workers.memory import fold
+    from forewarn_workers.fold import fold
 
     events = change(settings, fold.rebuild)
     if options.json:

@@ -9,8 +9,8 @@ from typing import TypeVar
 from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli.serving import with_servers
-from forewarn_workers.memory.lease import Lease, leased
-from forewarn_workers.services import Services, connect, is_outage
+from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.runtime.services import Services, connect, is_outage
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import Transaction, describe
 from forewarn_workers.store.namespaces import Namespace

@@ -5,13 +5,21 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from forewarn_shared import locations
+from forewarn_shared import addresses
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.prompt import printable
+from forewarn_shared.prompt import printable, shorten
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import Commands, add_command, positive
-from forewarn_workers.cli.output import counted, print_json, print_note
+from forewarn_workers.cli.terminal import (
+    Commands,
+    add_command,
+    counted,
+    positive,
+    print_json,
+    print_note,
+    print_table,
+)
 
 _KEEP = "use this namespace, and keep what it learns"
 
@@ -42,8 +50,8 @@ def register(commands: Commands) -> None:
 
 def demo(options: argparse.Namespace, settings: Settings) -> None:
     """Watch a small fleet work without the guard, then with it."""
-    from forewarn_workers.asking import ask_and_wait
-    from forewarn_workers.demo import show
+    from forewarn_workers.demo import show as play_demo
+    from forewarn_workers.runtime.requests import ask_and_wait
 
     keep = options.namespace is not None
     if not keep:
@@ -55,7 +63,7 @@ def demo(options: argparse.Namespace, settings: Settings) -> None:
         known = ask_and_wait(live, "stats")["mistake_lessons"] if keep else 0
         if known:
             print(f"The namespace holds {counted(known, 'lesson')} already, which may warn too.")
-        show(live.url or "", live.namespace)
+        play_demo(live.url or "", live.namespace)
     if keep:
         print(f"Kept in the namespace {live.namespace}; see it in the console of `forewarn up`.")
 
@@ -65,9 +73,8 @@ def replay(options: argparse.Namespace, settings: Settings) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    from forewarn_shared.controls.rule_file import read_rules
+    from forewarn_shared.controls.rules import read_rules
     from forewarn_workers.cli.replay_files import check_outputs, line_writer, writing
-    from forewarn_workers.cli.replay_report import print_report
     from forewarn_workers.replay.page import render
     from forewarn_workers.replay.player import play
     from forewarn_workers.replay.report import Report
@@ -115,9 +122,9 @@ def _reachable(
         return
     import forewarn_workers.worker  # noqa: F401  A missing extra is reported before anything starts.
     from forewarn_workers.local import running_urls
-    from forewarn_workers.stack import local_stack
+    from forewarn_workers.local.stack import local_stack
 
-    data = locations.data_dir(settings.data_dir) if keep else None
+    data = addresses.data_dir(settings.data_dir) if keep else None
     if data is not None and (urls := running_urls(data)):
         yield settings.model_copy(update={"url": urls[0]})
         return
@@ -125,3 +132,101 @@ def _reachable(
         print(starting, flush=True)
     with local_stack(settings, data, workers) as stack:
         yield stack.settings
+
+
+# A replay's summary, for reading.
+
+
+_MOST_SHOWN = 5
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.0%}" if whole else "-"
+
+
+def print_report(summary: dict[str, Any]) -> None:
+    total, before = summary["total"], summary.get("replayed_before", {})
+    if skipped := before.get("skipped"):
+        print(f"Skipped {counted(skipped, 'run')} that this namespace has from an earlier replay.")
+        if not total["runs"]:
+            print("Nothing was added.")
+            return
+    if grown := before.get("grown"):
+        print(f"Added only what is new of {counted(grown, 'run')} that it had in part.")
+    runs, calls = counted(total["runs"], "run"), counted(total["calls"], "tool call")
+    print(f"Replayed {runs} with {calls}, of which {total['failures']:,} failed.")
+    if total["warnings"]:
+        print(
+            f"The guard warned before {counted(total['warnings'], 'call')}. "
+            f"{total['came_true']:,} of those then failed "
+            f"({_share(total['came_true'], total['warnings'])}), which is "
+            f"{_share(total['came_true'], total['failures'])} of all failures."
+        )
+        print(
+            f"False alarms: {total['false_alarms']:,}. The block policy would have refused "
+            f"{counted(total['blocked'], 'call')}, of which {total['blocked_good']:,} worked."
+        )
+    else:
+        print("The guard gave no warning.")
+    if total["stopped"]:
+        unknown = total["stopped_unknown"]
+        print(
+            f"Loop detection would have paused or stopped {counted(total['stopped'], 'run')} "
+            f"({total['stopped_good']:,} went on to succeed"
+            f"{f', {unknown:,} with no known outcome' if unknown else ''}), "
+            f"saving {counted(total['calls_saved'], 'call')}."
+        )
+    if drift := summary.get("drift"):
+        print(
+            f"{counted(drift['drifted'], 'run')} drifted, {drift['hijacked']:,} of them hijacked."
+        )
+    for status, count in summary["statuses"].items():
+        if status != "checked":
+            print(f"{counted(count, 'review')} had the status {status}.")
+
+    if len(summary["files"]) > 1:
+        print()
+        header = ("file", "runs", "calls", "failed", "warned", "came true", "failures foreseen")
+        rows = [
+            (
+                shorten(name, 40),
+                *(one[key] for key in ("runs", "calls", "failures", "warnings")),
+                _share(one["came_true"], one["warnings"]),
+                _share(one["came_true"], one["failures"]),
+            )
+            for name, one in summary["files"].items()
+        ]
+        print_table([header, *rows], "<>>>>>>")
+
+    if summary["repeated_failures"]:
+        print("\nMost repeated failures")
+    for one in summary["repeated_failures"][:_MOST_SHOWN]:
+        where = counted(one["runs"], "run")
+        print(f"\n  {one['calls']:,} times in {where}, {one['warned']:,} of them warned")
+        print(f"    call   {shorten(one['call'], 88)}")
+        print(f"    error  {shorten(one['error'], 88) or '(no output)'}")
+        if one["fix"]:
+            print(f"    fix    {shorten(one['fix'], 88)}")
+
+    for rule in summary.get("rules", ()):
+        _print_rule(rule)
+
+
+def _print_rule(rule: dict[str, Any]) -> None:
+    title = f"\nRule {rule['name']} ({rule['policy']})"
+    if not rule["tool_calls"]:
+        print(f"{title} would have hit nothing: no call is to {shorten(rule['tool'], 40)}.")
+        return
+    calls = f"{counted(rule['tool_calls'], 'call')} to {shorten(rule['tool'], 40)}"
+    worked = f", of which {rule['worked']:,} worked" if rule["calls"] else ""
+    print(f"{title} would have hit {rule['calls']:,} of {calls}{worked}.")
+    for outcome, hits in rule["outcomes"].items():
+        if not (rule["calls"] and hits["of_runs"]):
+            continue
+        runs = counted(hits["of_runs"], "run" if outcome == "unknown" else f"{outcome} run")
+        unknown = " with no known outcome" if outcome == "unknown" else ""
+        print(f"  {counted(hits['calls'], 'call')} in {hits['runs']:,} of {runs}{unknown}")
+        for one in hits["examples"]:
+            print(
+                f"    {shorten(one['run_id'], 30)} step {one['step']}: {shorten(one['call'], 88)}"
+            )

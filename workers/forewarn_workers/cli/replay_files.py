@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from forewarn._traces import read_runs
-from forewarn._traces.files import STANDARD_INPUT
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.traces import read_runs
+from forewarn_shared.traces.reader import STANDARD_INPUT
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:

@@ -11,12 +11,11 @@ import sys
 import time
 from collections.abc import Callable
 
-from forewarn_shared import locations
+from forewarn_shared import addresses
 from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import Commands, add_command, positive
-from forewarn_workers.cli.output import print_note
-from forewarn_workers.roles import ROLES
+from forewarn_workers.cli.terminal import Commands, add_command, positive, print_note
+from forewarn_workers.runtime.roles import ROLES
 from forewarn_workers.web.listening import address, listen, listen_anywhere
 
 _WATCH_EVERY = 0.5
@@ -45,9 +44,9 @@ def register(commands: Commands) -> None:
 def up(options: argparse.Namespace, settings: Settings) -> int:
     """Start Redis, Postgres, a worker and the HTTP API on this machine."""
     import forewarn_workers.worker  # noqa: F401  A missing extra is reported before anything starts.
-    from forewarn_workers.stack import local_stack
+    from forewarn_workers.local.stack import local_stack
 
-    data = locations.data_dir(settings.data_dir)
+    data = addresses.data_dir(settings.data_dir)
     # A taken port is an error only where it was asked for, and serving is all there is to do.
     insist = "http_port" in settings.model_fields_set and not options.command
     listener = listen(settings) if insist else listen_anywhere(settings)
@@ -120,7 +119,7 @@ def worker(options: argparse.Namespace, settings: Settings) -> None:
 
 def migrate(options: argparse.Namespace, settings: Settings) -> None:
     """Bring the database's schema up to date, as a worker does when it starts."""
-    from forewarn_workers.services import migrate_schema
+    from forewarn_workers.runtime.services import migrate_schema
 
     asyncio.run(migrate_schema(with_servers(settings)))
     print("The schema is up to date.")
@@ -128,9 +127,9 @@ def migrate(options: argparse.Namespace, settings: Settings) -> None:
 
 def with_servers(settings: Settings) -> Settings:
     """Fills in the URLs of the running local stack, where no other servers are named."""
-    data = locations.data_dir(settings.data_dir)
+    data = addresses.data_dir(settings.data_dir)
     # `up` prints its FOREWARN_URL, so people export that one alone.
-    if settings.url not in (None, locations.redis_url(data)) or settings.database_url is not None:
+    if settings.url not in (None, addresses.redis_url(data)) or settings.database_url is not None:
         return settings
     from forewarn_workers.local import running_urls
 

@@ -5,17 +5,24 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from forewarn_shared.controls.modes import MODES
-from forewarn_shared.controls.rule_file import read_rules
-from forewarn_shared.controls.rules import RULE_POLICIES, rule_from
+from forewarn_shared.controls.document import MODES
+from forewarn_shared.controls.rules import RULE_POLICIES, read_rules, rule_from
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group
-from forewarn_workers.cli.output import counted, print_json, print_note, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    counted,
+    print_json,
+    print_note,
+    print_table,
+)
 
 if TYPE_CHECKING:
-    from forewarn_workers.memory.lease import Lease
+    from forewarn_workers.feed.lease import Lease
 
 Options = argparse.Namespace
 T = TypeVar("T")
@@ -60,8 +67,8 @@ def register(commands: Commands) -> None:
 def _prepare(settings: Settings, work: Callable[["Lease"], Awaitable[T]]) -> T:
     """Creates the namespace if need be, so that a fleet's first step is steered already."""
     from forewarn_workers.cli.operating import operate
-    from forewarn_workers.memory.lease import leased
-    from forewarn_workers.services import Services
+    from forewarn_workers.feed.lease import leased
+    from forewarn_workers.runtime.services import Services
     from forewarn_workers.store import namespaces
 
     async def held(services: Services) -> T:
@@ -78,7 +85,7 @@ def _prepare(settings: Settings, work: Callable[["Lease"], Awaitable[T]]) -> T:
 def mode(options: Options, settings: Settings) -> None:
     """Set the policy of live agents, over their own settings; or list what is set."""
     from forewarn_workers.cli.operating import change, operator, read
-    from forewarn_workers.steering.modes import clear_mode, list_modes, set_mode
+    from forewarn_workers.operate.controls import clear_mode, list_modes, set_mode
 
     scope = {"agent": options.agent, "tool": options.tool}
     if options.mode == "clear":
@@ -113,7 +120,7 @@ def _when(stamp: str) -> str:
 def rules(options: Options, settings: Settings) -> None:
     """List the rules, and how often each was hit."""
     from forewarn_workers.cli.operating import read
-    from forewarn_workers.steering.rules import list_rules
+    from forewarn_workers.operate.controls import list_rules
 
     rows = read(settings, lambda tx, namespace: list_rules(tx, namespace.name))
     if options.json:
@@ -131,7 +138,7 @@ def rules(options: Options, settings: Settings) -> None:
 def add(options: Options, settings: Settings) -> None:
     """Add a rule, or those of a file. One of the same name is replaced."""
     from forewarn_workers.cli.operating import operator
-    from forewarn_workers.steering.rules import add_rules
+    from forewarn_workers.operate.controls import add_rules
 
     names = ("name", "tool", "when", "advice", "policy")
     given = {name: vars(options)[name] for name in names if vars(options)[name] is not None}
@@ -150,7 +157,7 @@ def add(options: Options, settings: Settings) -> None:
 def remove(options: Options, settings: Settings) -> None:
     """Remove these rules."""
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.steering.rules import remove_rule
+    from forewarn_workers.operate.controls import remove_rule
 
     done = dict.fromkeys(options.names, "removed")
 
@@ -168,7 +175,7 @@ def remove(options: Options, settings: Settings) -> None:
 def harmful(options: Options, settings: Settings) -> None:
     """Mark a step that worked as harmful, so that calls like it are warned from now on."""
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.steering.harms import mark_harmful, unmark_harmful
+    from forewarn_workers.operate.harms import mark_harmful, unmark_harmful
 
     step = options.run_id, options.step_id
     if options.undo:
@@ -195,7 +202,7 @@ def harmful(options: Options, settings: Settings) -> None:
 def resume(options: Options, settings: Settings) -> None:
     """Let a run that was paused for looping go on."""
     from forewarn_workers.cli.operating import change, operator
-    from forewarn_workers.steering.pauses import resume_run
+    from forewarn_workers.operate.controls import resume_run
 
     change(settings, lambda lease: resume_run(lease, options.run_id, operator()))
     if options.json:

@@ -13,11 +13,18 @@ from typing import TYPE_CHECKING, Any, TextIO
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command
-from forewarn_workers.cli.output import counted, print_json, print_note, print_table
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    counted,
+    print_json,
+    print_note,
+    print_table,
+)
 
 if TYPE_CHECKING:
-    from forewarn_workers.services import Services
+    from forewarn_workers.runtime.services import Services
     from forewarn_workers.store.database import Transaction
     from forewarn_workers.store.namespaces import Namespace
 

@@ -5,11 +5,18 @@ import asyncio
 import time
 
 from forewarn_shared.errors import SettingsError, Unavailable
-from forewarn_shared.events import new_id
 from forewarn_shared.review import moment
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.arguments import OPERATOR, Commands, add_command, add_group, positive
-from forewarn_workers.cli.output import print_json, print_table
+from forewarn_shared.wire.events import new_id
+from forewarn_workers.cli.terminal import (
+    OPERATOR,
+    Commands,
+    add_command,
+    add_group,
+    positive,
+    print_json,
+    print_table,
+)
 
 
 def register(commands: Commands) -> None:
@@ -21,8 +28,8 @@ def register(commands: Commands) -> None:
 
 def test(_: argparse.Namespace, settings: Settings) -> None:
     """Send one announcement from here, at once."""
-    from forewarn_workers.webhook.announcement import Announcement
-    from forewarn_workers.webhook.sending import post
+    from forewarn_workers.store.announcements import Announcement
+    from forewarn_workers.webhook import post
 
     if settings.webhook_url is None:
         raise SettingsError("FOREWARN_WEBHOOK_URL is not set")

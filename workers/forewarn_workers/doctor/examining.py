@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import importlib.util
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -10,20 +12,57 @@ from urllib.parse import unquote
 from redis.asyncio import Redis
 from redis.exceptions import NoPermissionError, ResponseError
 
-from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import SettingsError
-from forewarn_shared.keys import Keys
+from forewarn_shared.review import DAY
 from forewarn_shared.settings import Settings
-from forewarn_workers import presence
-from forewarn_workers.doctor import fleet_rules, postgres_rules, redis_rules
-from forewarn_workers.doctor.finding import Finding
-from forewarn_workers.doctor.model import local_model
-from forewarn_workers.ingest.streams import announced
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.doctor import findings as findings_doctor
+from forewarn_workers.doctor.findings import Finding
+from forewarn_workers.embedders import EmbedderError, load_embedder
+from forewarn_workers.embedders.model_files import local_folder
 from forewarn_workers.monitoring.lag import events_to_ingest, oldest_event_age
-from forewarn_workers.services import Services, opened, without_password
-from forewarn_workers.store import inspecting, queues
+from forewarn_workers.runtime import presence
+from forewarn_workers.runtime.services import Services, opened, without_password
+from forewarn_workers.runtime.streams import announced
+from forewarn_workers.store import health
 from forewarn_workers.store.database import describe
 from forewarn_workers.store.migrate import revisions
+
+# Whether a worker on this machine would find its model.
+
+
+def local_model(settings: Settings) -> Finding:
+    model, backend = settings.embedding_model, settings.embedding_backend
+    try:
+        if backend == "torch":
+            local_folder(model)
+            return _installed("sentence_transformers", 'pip install "forewarn[torch]"')
+        if backend != "onnx":
+            return _installed(backend.partition(":")[0], "install it, or mend embedding_backend")
+        # Read as the hub's client is imported. A look must not start a download.
+        os.environ["HF_HUB_OFFLINE"] = "1"
+        dimensions = load_embedder(settings).dimensions
+    except EmbedderError as error:
+        found, _, mend = str(error).rpartition("; ")
+        if "is not cached" not in found:
+            return Finding("model", "fail", found, mend)
+        mend = (
+            "a worker downloads it as it starts; with no network, set embedding_model to a folder"
+        )
+        return Finding("model", "warn", f"{model} is not on this machine", mend)
+    return Finding("model", "ok", f"{model} loads on this machine ({dimensions} dimensions)")
+
+
+def _installed(module: str, mend: str) -> Finding:
+    """Not loaded: torch takes long, and a user's own backend may call a service."""
+    try:
+        is_there = importlib.util.find_spec(module) is not None
+    except (ImportError, ValueError):
+        is_there = False
+    if not is_there:
+        return Finding("model", "fail", f"the backend needs {module}, which is missing here", mend)
+    return Finding("model", "ok", f"{module} is installed here; the model itself was not tried")
+
 
 PATIENCE = 5.0
 _NAMESPACES_AT_ONCE = 16
@@ -102,29 +141,31 @@ def examine(settings: Settings, patience: float = PATIENCE) -> list[Finding]:
 async def _redis(services: Services, probe: _Probe) -> None:
     redis = services.redis
     info = await redis.info()
-    server = redis_rules.server(info, probe.where)
-    probe.add(server, redis_rules.eviction(info), redis_rules.capacity(info))
+    server = findings_doctor.redis_server(info, probe.where)
+    probe.add(server, findings_doctor.eviction(info), findings_doctor.capacity(info))
     appendfsync = None
     with contextlib.suppress(ResponseError, NoPermissionError):
         appendfsync = (await redis.config_get("appendfsync")).get("appendfsync")
-    probe.add(redis_rules.persistence(info, appendfsync))
+    probe.add(findings_doctor.redis_persistence(info, appendfsync))
     if server.status != "ok":
         return
     await redis.eval(_A_SCRIPT, 0)  # type: ignore[misc]
     reports = await presence.living(redis)
-    probe.add(*fleet_rules.workers(reports), *filter(None, [fleet_rules.model_in_use(reports)]))
+    probe.add(
+        *findings_doctor.workers(reports), *filter(None, [findings_doctor.model_in_use(reports)])
+    )
     names = await announced(redis)
-    queued: dict[str, fleet_rules.Queued] = {}
+    queued: dict[str, findings_doctor.Queued] = {}
     now, _ = await redis.time()
     for start in range(0, len(names), _NAMESPACES_AT_ONCE):
         some = names[start : start + _NAMESPACES_AT_ONCE]
         found = await asyncio.gather(*(_queued(redis, Keys(name), now) for name in some))
         queued.update(zip(some, found, strict=True))
         probe.add()
-    probe.add(*fleet_rules.stream_lag(queued), fleet_rules.dead_letters(queued))
+    probe.add(*findings_doctor.stream_lag(queued), findings_doctor.dead_letters(queued))
 
 
-async def _queued(redis: Redis, keys: Keys, now: int) -> fleet_rules.Queued:
+async def _queued(redis: Redis, keys: Keys, now: int) -> findings_doctor.Queued:
     events = await events_to_ingest(redis, keys.events)
     age = await oldest_event_age(redis, keys.events) if events else 0.0
     pipeline = redis.pipeline(transaction=False)
@@ -132,15 +173,18 @@ async def _queued(redis: Redis, keys: Keys, now: int) -> fleet_rules.Queued:
     pipeline.xlen(keys.dead_letters)
     pipeline.xrange(keys.dead_letters, int((now - DAY) * 1000), count=1)
     newer, letters, recent = await pipeline.execute()
-    return fleet_rules.Queued(events, age, newer, letters, bool(recent))
+    return findings_doctor.Queued(events, age, newer, letters, bool(recent))
 
 
 async def _postgres(services: Services, probe: _Probe) -> None:
     async with services.database.statements() as tx:
-        server = await inspecting.server(tx)
-        probe.add(postgres_rules.server(server, probe.where), postgres_rules.persistence(server))
-        current, missing = await inspecting.revision(tx), await inspecting.missing_tables(tx)
-        schema = postgres_rules.schema(current, revisions(), missing, server.may_create)
+        server = await health.server(tx)
+        probe.add(
+            findings_doctor.postgres_server(server, probe.where),
+            findings_doctor.postgres_persistence(server),
+        )
+        current, missing = await health.revision(tx), await health.missing_tables(tx)
+        schema = findings_doctor.schema(current, revisions(), missing, server.may_create)
         probe.add(schema)
         if schema.status == "ok":
-            probe.add(*fleet_rules.store_lag(await queues.waiting(tx)))
+            probe.add(*findings_doctor.store_lag(await health.waiting(tx)))

@@ -11,13 +11,13 @@ import numpy as np
 from forewarn_workers.embedders.contract import (
     MAX_TOKENS,
     EmbedderError,
+    Scripts,
     Vectors,
     clip,
     summary,
     unit_rows,
 )
 from forewarn_workers.embedders.model_files import local_folder, quiet, space_name
-from forewarn_workers.embedders.scripts import Scripts
 
 
 class TorchEmbedder:

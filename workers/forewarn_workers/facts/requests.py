@@ -8,12 +8,10 @@ from forewarn_shared.errors import InvalidInput
 from forewarn_shared.facts import requests as wire
 from forewarn_shared.facts.fact import Fact, dump_fact
 from forewarn_shared.facts.requests import FactRequest, checked
-from forewarn_workers.facts import erasure, lifecycle, pending, reading, writing
-from forewarn_workers.facts.trust import trust_report
-from forewarn_workers.feed.publishing import publish
-from forewarn_workers.memory.lease import Lease, leased
-from forewarn_workers.services import Services
-from forewarn_workers.store import fact_requests, facts
+from forewarn_workers.facts import changes, reading, writing
+from forewarn_workers.feed.lease import Lease, leased, publish, trust_report
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import facts
 from forewarn_workers.store.database import Transaction
 
 Body = dict[str, Any]
@@ -37,12 +35,12 @@ class FactRequests:
         # Writers queue here, since waiting for the lease would take a pooled connection each.
         turn = self._turns.setdefault(name, asyncio.Lock())
         async with turn, leased(self._services, name) as lease:
-            outcome = await fact_requests.outcome_of(lease.tx, name, request.id)
+            outcome = await facts.outcome_of(lease.tx, name, request.id)
             if outcome is not None:
                 result = await _recalled(lease, request, outcome)
             else:
                 result = await _change(lease, request)
-                await fact_requests.remember(lease.tx, name, request.id, _without_text(result))
+                await facts.remember_outcome(lease.tx, name, request.id, _without_text(result))
         if outcome is not None:
             # The first attempt may have ended between its commit and the feed.
             await publish(self._services, name, lease.namespace.position)
@@ -56,20 +54,20 @@ async def _change(lease: Lease, request: FactRequest) -> Fact | str | int | None
         case "write":
             return await writing.write(lease, caller, checked(wire.Write, **given))
         case "delete":
-            return await lifecycle.delete(lease, caller, checked(wire.Delete, **given))
+            return await changes.delete(lease, caller, checked(wire.Delete, **given))
         case "restore":
-            return await lifecycle.restore(lease, caller, checked(wire.Restore, **given))
+            return await changes.restore(lease, caller, checked(wire.Restore, **given))
         case "purge":
-            return await erasure.purge(lease, caller, checked(wire.ByKey, **given).key)
+            return await changes.purge(lease, caller, checked(wire.ByKey, **given).key)
         case "reserve":
-            return await lifecycle.reserve(lease, caller, checked(wire.Reserve, **given))
+            return await changes.reserve(lease, caller, checked(wire.Reserve, **given))
         case "release":
             token = checked(wire.Release, **given).token
-            return await fact_requests.release(lease.tx, lease.name, token)
+            return await facts.release(lease.tx, lease.name, token)
         case "resolve":
             ruling = checked(wire.Resolve, **given)
-            return await pending.resolve(lease, caller, ruling.fact_id, ruling.winner)
-    await lifecycle.renew(lease, caller, checked(wire.Renew, **given).ids)
+            return await changes.resolve(lease, caller, ruling.fact_id, ruling.winner)
+    await changes.renew(lease, caller, checked(wire.Renew, **given).ids)
     return None
 
 
@@ -103,7 +101,7 @@ async def _look(tx: Transaction, name: str, request: FactRequest) -> Any:
         case "list":
             found = await reading.listed(tx, name, caller, checked(wire.Query, **given))
         case "pending":
-            found = await pending.list_pending(tx, name, caller, every_subject=False)
+            found = await changes.list_pending(tx, name, caller, every_subject=False)
         case "stats":
             return await reading.stats(tx, name, caller)
         case "audit":

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
-from forewarn_shared.facts.fact import is_recalled
-from forewarn_shared.facts.history import StoredFact, is_repeat_of, newest_first, statuses
+from forewarn_shared.facts.fact import StoredFact, is_recalled, is_repeat_of, newest_first, statuses
 from forewarn_shared.facts.requests import Caller
-from forewarn_workers.facts.entries import entry_of
-from forewarn_workers.memory.lease import Lease
-from forewarn_workers.store import audit, fact_requests, facts
+from forewarn_workers.feed.lease import Lease
+from forewarn_workers.feed.snapshots import entry_of
+from forewarn_workers.store import audit, facts
 
 
 class Slot:
@@ -98,7 +97,7 @@ class Slot:
         before = {one.id: one for one in self._stored.values() if one.status == "alive"}
         after = {one.id: one for one in self.having("alive")}
         if before.keys() != after.keys():
-            await fact_requests.void(tx, name, self.subject, self.key)
+            await facts.void_reservations(tx, name, self.subject, self.key)
             await facts.queue_texts(tx, name, [after[one] for one in after.keys() - before.keys()])
         if before != after and self.subject is None:
             self.lease.facts.append(entry_of(self.key, after.values()))

@@ -4,19 +4,22 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import new_id
-from forewarn_shared.facts.fact import Fact, is_recalled, respelled, same_text
-from forewarn_shared.facts.history import StoredFact, is_struck_out
+from forewarn_shared.facts.fact import (
+    Fact,
+    StoredFact,
+    is_recalled,
+    is_struck_out,
+    respelled,
+    same_text,
+)
 from forewarn_shared.facts.ranking import look_alikes
 from forewarn_shared.facts.requests import Caller, Write
-from forewarn_shared.tripwires.burst import burst_in
 from forewarn_shared.tripwires.injection import injection_in
-from forewarn_shared.tripwires.low_trust import low_trust_in
-from forewarn_shared.trust import arbitrate
+from forewarn_shared.trust import arbitrate, burst_in, low_trust_in
+from forewarn_shared.wire.events import new_id
 from forewarn_workers.facts.slot import Slot
-from forewarn_workers.facts.trust import credit, trust_of
-from forewarn_workers.memory.lease import Lease
-from forewarn_workers.store import fact_requests, facts, ledger
+from forewarn_workers.feed.lease import Lease, credit_source, trust_of
+from forewarn_workers.store import facts, sources
 
 _MOST_SIDE_BY_SIDE = 16
 _MOST_HINTS = 5
@@ -30,7 +33,7 @@ async def write(lease: Lease, caller: Caller, asked: Write, *, imported: bool = 
     slot = await Slot.load(lease, caller.subject, asked.key)
     value = drafted(caller, asked, imported=imported)
     token = asked.reservation
-    if token is not None and not await fact_requests.is_reserved(
+    if token is not None and not await facts.is_reserved(
         lease.tx, lease.name, caller.subject, asked.key, token, caller.now
     ):
         await slot.log("reservation_conflict", caller)
@@ -42,12 +45,12 @@ async def write(lease: Lease, caller: Caller, asked: Write, *, imported: bool = 
     else:
         value = await _place(slot, caller, asked, value)
         held = value.tripped and value.status == "pending"
-        record = ledger.Record(caller.source, 1, quarantines=int(held), last_active=caller.now)
-        await ledger.add(lease.tx, lease.name, record)
+        record = sources.Record(caller.source, 1, quarantines=int(held), last_active=caller.now)
+        await sources.add_record(lease.tx, lease.name, record)
         await slot.save(caller)
     if value.status == "alive":
         if token is not None:
-            await fact_requests.release(lease.tx, lease.name, token)
+            await facts.release(lease.tx, lease.name, token)
         if asked.also_check_similar:
             await _hint(slot, caller, value)
         return value.public()
@@ -202,9 +205,9 @@ async def _arbitrate(
     await slot.log("arbitrate", caller, value, winner=winner, new_trust=new, old_trust=old)
     if winner == "new":
         slot.cause = "trust"
-        await credit(lease, caller.now, {caller.source}, holders)
+        await credit_source(lease, caller.now, {caller.source}, holders)
         return slot.accept(value)
-    await credit(lease, caller.now, holders, {caller.source})
+    await credit_source(lease, caller.now, holders, {caller.source})
     return slot.put(value, status="superseded", reason="a more trusted source holds the key")
 
 

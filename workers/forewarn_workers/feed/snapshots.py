@@ -3,17 +3,34 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 
 from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.feed import Change, encode_change
-from forewarn_shared.keys import Keys
-from forewarn_workers.facts.entries import fact_entries
-from forewarn_workers.facts.trust import trust_counts
-from forewarn_workers.feed.publishing import publish
-from forewarn_workers.memory.lease import leased
-from forewarn_workers.services import Services
+from forewarn_shared.facts.fact import StoredFact, encode_facts, newest_first
+from forewarn_shared.hashing import digest
+from forewarn_shared.wire.feed import Change, Entry, encode_change
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.feed.lease import leased, publish, trust_counts
+from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import controls, counts, memories, namespaces
+from forewarn_workers.store import facts as facts_store
+from forewarn_workers.store.database import Transaction
+
+# Which facts may be served, and the form in which the feed and snapshots carry them.
+
+
+def entry_of(key: str, values: Iterable[StoredFact]) -> Entry:
+    live = [one.public() for one in newest_first(values) if one.status == "alive"]
+    return Entry(digest(key), any(one.polarity == "lesson" for one in live), encode_facts(live))
+
+
+async def fact_entries(tx: Transaction, namespace: str) -> list[Entry]:
+    """For a snapshot. Every agent can read that, so facts with a subject stay out."""
+    by_key = defaultdict(list)
+    for fact in await facts_store.alive(tx, namespace, None):
+        by_key[fact.key].append(fact)
+    return [entry_of(key, values) for key, values in by_key.items()]
 
 
 async def read_snapshot(services: Services, name: str) -> Change | None:

@@ -9,14 +9,12 @@ import structlog
 from redis.exceptions import ResponseError
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import NewerEvent, decode_event
-from forewarn_shared.events import EVENT_FIELD, new_id
-from forewarn_shared.keys import NAMESPACES, Keys
-from forewarn_workers.ingest.full_redis import write_anyway
-from forewarn_workers.ingest.intake import take_in
-from forewarn_workers.ingest.losses import count_loss
-from forewarn_workers.ingest.streams import GROUP, is_namespace, join_group, tidy
-from forewarn_workers.services import Services
+from forewarn_shared.wire.events import EVENT_FIELD, new_id
+from forewarn_shared.wire.keys import NAMESPACES, Keys
+from forewarn_shared.wire.schema import NewerEvent, decode_event
+from forewarn_workers.ingest.intake import count_loss, take_in
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.runtime.streams import GROUP, is_namespace, join_group, tidy, write_anyway
 
 log = structlog.get_logger()
 

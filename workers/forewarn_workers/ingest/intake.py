@@ -2,21 +2,93 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
 
 import structlog
+from redis.asyncio import Redis
 
-from forewarn_shared.confidence import DAY
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.event_schema import Event, NewerEvent, decode_event
-from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SAME_TIME, SENDER_FIELD, SKEW_FIELD
-from forewarn_shared.feed import Position
-from forewarn_shared.keys import Keys
-from forewarn_workers.ingest.full_redis import Command, write_anyway
-from forewarn_workers.ingest.losses import Loss, count_loss, dead_letter
-from forewarn_workers.ingest.streams import GROUP
-from forewarn_workers.services import Services
-from forewarn_workers.store import drift_queue, events
+from forewarn_shared.hashing import digest
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.events import (
+    EVENT_FIELD,
+    JUST_NOW,
+    MAX_EVENT_BYTES,
+    SAME_TIME,
+    SENDER_FIELD,
+    SKEW_FIELD,
+)
+from forewarn_shared.wire.feed import Position
+from forewarn_shared.wire.keys import Keys
+from forewarn_shared.wire.schema import Event, NewerEvent, decode_event
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.runtime.streams import APPEND_CAPPED, GROUP, Command, write_anyway
+from forewarn_workers.store import drift, events
 from forewarn_workers.store.database import describe, is_bad_data
+
+# Events that take no effect are kept where they can be, and always counted.
+
+
+Loss = Literal["events_dead_lettered", "events_refused", "events_lost"]
+# Where an event was turned away. One that got as far as the fold is in Postgres.
+Stage = Literal["ingest", "fold"]
+
+LETTER_VERSION = 1
+_MOST_LETTERS = 10_000
+_MOST_BYTES = 16_000_000
+_LONGEST_REASON = 500
+_REPORTED_LIFE = int(365 * DAY)
+
+
+def count_loss(keys: Keys, loss: Loss, amount: int = 1) -> Command:
+    return "HINCRBY", keys.losses, loss, amount
+
+
+def dead_letter(
+    keys: Keys,
+    event: bytes,
+    reason: str,
+    loss: Loss = "events_dead_lettered",
+    stage: Stage = "ingest",
+    sender: bytes = b"",
+) -> list[Command]:
+    # Both ends, since the run and subject by which an erasure finds it may be at either.
+    too_long = len(event) > 2 * MAX_EVENT_BYTES
+    kept = event[:MAX_EVENT_BYTES] + event[-MAX_EVENT_BYTES:] if too_long else event
+    why = reason[:_LONGEST_REASON].encode("utf-8", "replace")
+    about: Command = "v", LETTER_VERSION, "stage", stage, "size", len(event), "reason", why
+    about += (SENDER_FIELD, sender) if sender else ()
+    add = APPEND_CAPPED, keys.dead_letters, _MOST_LETTERS, _MOST_BYTES, *about, EVENT_FIELD, kept
+    return [add, count_loss(keys, loss)]
+
+
+def uncounted(keys: Keys, body: str, error: Exception) -> list[Command]:
+    """For `write_anyway`. Every rebuild meets the event again, and it is reported only once."""
+    reason = f"stored but not counted: {type(error).__name__}"
+    return [
+        ("SADD", keys.uncounted, digest(body)),
+        ("EXPIRE", keys.uncounted, _REPORTED_LIFE),
+        *dead_letter(keys, body.encode(), reason, stage="fold"),
+    ]
+
+
+def said_in(fields: Mapping[bytes, bytes]) -> list[bytes]:
+    """Those values of a dead letter that may hold something of the event."""
+    return [fields.get(EVENT_FIELD, b""), fields.get(b"reason", b"")]
+
+
+async def refusals(redis: Redis, keys: Keys, sender: str, since: str) -> tuple[list[str], str]:
+    """Why each of a sender's events was turned away, from an entry id on; and where to go on."""
+    letters = await redis.xrange(keys.dead_letters, since)
+    own = [fields for _, fields in letters if fields.get(SENDER_FIELD) == sender.encode()]
+    reasons = [fields[b"reason"].decode("utf-8", "replace") for fields in own]
+    return reasons, f"({letters[-1][0].decode()}" if letters else since
+
+
+async def losses(redis: Redis, keys: Keys) -> dict[str, int]:
+    counted = await redis.hgetall(keys.losses)  # type: ignore[misc]
+    return {loss: int(counted.get(loss.encode(), 0)) for loss in get_args(Loss)}
+
 
 log = structlog.get_logger()
 
@@ -86,7 +158,7 @@ async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> 
         async with services.database.statements() as tx:
             decoded = list(batch.values())
             await events.insert(tx, name, decoded)
-            if await drift_queue.add(tx, name, decoded):
+            if await drift.queue(tx, name, decoded):
                 await services.ring("drift")
     except Exception as error:
         if not (is_bad_data(error) or isinstance(error, ValueError)):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from forewarn_shared.addresses import is_private
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.locations import is_private
 
 
 @contextmanager

@@ -10,12 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
 
+from forewarn_shared.addresses import socket_dir
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.locations import socket_dir
-from forewarn_workers.local.account import Account, unprivileged_account
 from forewarn_workers.local.directories import claim_temporary
-from forewarn_workers.local.orphans import end_orphans
-from forewarn_workers.local.process import Child
+from forewarn_workers.local.process import Account, Child, end_orphans, unprivileged_account
 from forewarn_workers.local.programs import copy_postgres, find_postgres, version_of
 
 _USER = "forewarn"

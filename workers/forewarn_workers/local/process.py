@@ -8,12 +8,84 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from forewarn_shared.errors import Unavailable
-from forewarn_workers.local.account import Account
+
+if TYPE_CHECKING:
+    from psutil import Process  # type: ignore[import-untyped, unused-ignore]
+
+
+# Who a server runs as. Postgres refuses to run as root, so root runs it as `nobody`.
+
+
+# Distributions hand out none of these ids, yet a rootless container still maps them.
+_SPARE_GROUPS = range(65532, 65519, -1)
+
+
+@dataclass(frozen=True)
+class Account:
+    uid: int
+    gid: int
+
+    @property
+    def borrowed(self) -> bool:
+        return self.uid != os.geteuid()
+
+    def popen_options(self) -> dict[str, Any]:
+        return {"user": self.uid, "group": self.gid, "extra_groups": []} if self.borrowed else {}
+
+    def admit(self, directory: Path) -> None:
+        """Let this account pass through a private directory of ours, but not list or change it."""
+        if self.borrowed:
+            self._chown(directory, -1)
+            directory.chmod(0o710)
+
+    def give(self, path: Path) -> None:
+        if self.borrowed:
+            self._chown(path, self.uid)
+
+    def _chown(self, path: Path, uid: int) -> None:
+        try:
+            os.chown(path, uid, self.gid, follow_symlinks=False)
+        except OSError as error:
+            raise Unavailable(
+                f"Postgres does not run as root, and {path} cannot be handed to the user nobody "
+                f"({error.strerror}); run as a normal user"
+            ) from None
+
+
+def own_account() -> Account:
+    return Account(os.geteuid(), os.getegid())
+
+
+def unprivileged_account() -> Account:
+    """Ourselves, or for root `nobody` in a group that no one else is in.
+
+    The group is what keeps out other `nobody` processes: our directories admit only that group,
+    and Linux lets one process trace another only if their groups match too.
+    """
+    if os.geteuid() != 0:
+        return own_account()
+    # Imported late so that Windows gets as far as a readable error.
+    import grp
+    import pwd
+
+    try:
+        nobody = pwd.getpwnam("nobody")
+    except KeyError:
+        raise Unavailable(
+            "Postgres does not run as root, and there is no user named nobody; run as a normal user"
+        ) from None
+    taken = {group.gr_gid for group in grp.getgrall()}
+    spare = (gid for gid in _SPARE_GROUPS if gid not in taken)
+    return Account(nobody.pw_uid, next(spare, nobody.pw_gid))
+
 
 # Generous, as a start may have to replay a long log after a crash.
 START_SECONDS = 180
@@ -138,3 +210,55 @@ def _die_with_launcher(stop_signal: signal.Signals) -> Callable[[], None] | None
             os._exit(1)
 
     return arrange
+
+
+# Ending the server processes that a killed launcher, or a killed server, left behind.
+
+
+def end_orphans(*, names: Collection[str], uid: int, mark: str, first: signal.Signals) -> None:
+    """End the processes with one of these names, this owner, and the mark in their command line.
+
+    Pid files are never trusted, as pids are reused. The mark is derived from the data directory,
+    whose lock the caller holds, so whatever carries it is ours and has no launcher.
+    """
+    import psutil  # Late, so that a missing extra is reported by name.
+
+    def is_ours(process: "Process") -> bool:
+        try:
+            return (
+                process.name().startswith(tuple(names))
+                and process.uids().real == uid
+                and mark in " ".join(process.cmdline())
+            )
+        except psutil.Error:
+            return False
+
+    def is_alive(process: "Process") -> bool:
+        try:
+            return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+        except psutil.Error:
+            return False
+
+    def find() -> list["Process"]:
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error):
+                found.append(psutil.Process(pid))
+        return list(filter(is_ours, found))
+
+    for ending in (first, signal.SIGKILL):
+        left = find()
+        if not left:
+            return
+        for process in left:
+            # psutil refuses if the pid has passed to another process since it was found.
+            with suppress(psutil.Error):
+                process.send_signal(ending)
+                process.resume()
+        deadline = time.monotonic() + STOP_SECONDS
+        while any(map(is_alive, left)) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+    if left := find():
+        raise Unavailable(
+            f"process {left[0].pid}, a server of an earlier local stack, will not end"
+        )

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from forewarn_shared.errors import Unavailable
-from forewarn_workers.local.account import Account
+from forewarn_workers.local.process import Account
 
 POSTGRES_MAJOR = 18
 _OLDEST_REDIS = 7

@@ -10,8 +10,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from forewarn_shared.text import normal_text
-from forewarn_workers.embedders.contract import Vectors
-from forewarn_workers.embedders.scripts import script_of
+from forewarn_workers.embedders.contract import Vectors, script_of
 from forewarn_workers.meaning import values
 from forewarn_workers.meaning.alignment import Difference
 from forewarn_workers.meaning.lexicon import lines, words

@@ -7,9 +7,9 @@ from typing import Any
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from forewarn_shared.keys import Keys
-from forewarn_shared.requests import SCRATCH_PREFIX
-from forewarn_workers.answering import Handler
+from forewarn_shared.wire.keys import Keys
+from forewarn_shared.wire.requests import SCRATCH_PREFIX
+from forewarn_workers.runtime.requests import Handler
 
 _BY_STATUS = {
     "degraded": "reviews_degraded_total",

@@ -15,11 +15,10 @@ import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from forewarn_shared.errors import Unavailable
-from forewarn_workers.monitoring.exposition import Readings
 from forewarn_workers.monitoring.fleet import Fleet
 from forewarn_workers.monitoring.lag import Lag, lag_by_namespace
-from forewarn_workers.monitoring.metrics import WORKER
-from forewarn_workers.services import Services
+from forewarn_workers.monitoring.metrics import WORKER, Readings
+from forewarn_workers.runtime.services import Services
 from forewarn_workers.store.database import describe
 
 log = structlog.get_logger()

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
-from forewarn_shared.feed import Position
-from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.settings import NAMESPACE_PATTERN
-from forewarn_workers.ingest.streams import GROUP, backlog
-from forewarn_workers.services import Services
-from forewarn_workers.store import queues
+from forewarn_shared.wire.feed import Position
+from forewarn_shared.wire.keys import NAMESPACES, Keys
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.runtime.streams import GROUP, backlog
+from forewarn_workers.store import health
 
 
 class Lag(NamedTuple):
@@ -48,7 +48,7 @@ async def backlogs(redis: Redis, names: Sequence[str]) -> dict[str, int]:
 async def lag_by_namespace(services: Services) -> dict[str, Lag]:
     redis = services.redis
     async with services.database.statements() as tx:
-        stored = await queues.waiting(tx)
+        stored = await health.waiting(tx)
     behind = await backlogs(redis, sorted(await known_to_redis(redis) | stored.keys()))
     return {name: Lag(events, *stored.get(name, (0, 0))) for name, events in behind.items()}
 

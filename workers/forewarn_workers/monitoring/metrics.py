@@ -1,6 +1,12 @@
 """Every metric. A name is a promise to dashboards; docs/monitoring.md lists the same ones."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.metrics_core import Metric as Family
+from prometheus_client.registry import Collector
 
 
 class Metric(NamedTuple):
@@ -73,3 +79,21 @@ WORKER = (
     Metric("worker_role", "1 for each role that it plays", ("role", "version")),
     Metric("worker_loop_failures_total", "rounds of a loop that ended in an error", ("loop",)),
 )
+
+
+class Readings(Collector):
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics = {metric.name: metric for metric in metrics}
+        self._values: dict[Metric, dict[tuple[str, ...], float]] = defaultdict(dict)
+
+    def add(self, values: Mapping[str, float], *labels: str) -> None:
+        for name, value in values.items():
+            self._values[self._metrics[name]][labels] = value
+
+    def collect(self) -> Iterator[Family]:
+        for metric, values in self._values.items():
+            kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
+            family = kind(PREFIX + metric.name, metric.meaning, labels=metric.labels)
+            for labels, value in values.items():
+                family.add_metric(labels, value)
+            yield family

@@ -1,27 +1,124 @@
 """Reviews each recorded step before its result is revealed, and settles after each run."""
 
 import contextlib
+import json
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from forewarn import Decision, Review, SyncGuard
-from forewarn._traces import RecordedRun
-from forewarn_shared.cleaning import cut
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.events import MAX_NAME, new_id
-from forewarn_shared.loops.policy import strength
-from forewarn_shared.requests import SCRATCH_PREFIX
+from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.loops.signals import strength
+from forewarn_shared.review import DAY
 from forewarn_shared.run.state import Origin
 from forewarn_shared.settings import Settings
-from forewarn_workers.asking import ask_and_wait
-from forewarn_workers.replay.clock import VirtualClock
-from forewarn_workers.replay.drift import drift_of
-from forewarn_workers.replay.repeats import Earlier, earlier_replay
+from forewarn_shared.text import MAX_NAME, cut
+from forewarn_shared.traces import RecordedRun
+from forewarn_shared.wire.events import new_id
+from forewarn_shared.wire.requests import SCRATCH_PREFIX
 from forewarn_workers.replay.survey import Trace
+from forewarn_workers.runtime.requests import ask_and_wait
+
+# Replay's own time, so that verdicts do not depend on when or how fast it runs.
+
+
+_STEP = 1.0
+_BETWEEN_RUNS = 60.0
+# Ingest refuses events older than the retention, which is at least eight days.
+_LONGEST = 6 * DAY
+
+
+class VirtualClock:
+    def __init__(self, *, runs: int, steps: int, now: float) -> None:
+        length = runs * _BETWEEN_RUNS + steps * _STEP
+        self._scale = min(1.0, _LONGEST / max(length, 1.0))
+        # From a midnight, so that runs fall into the same periods whatever the time of day.
+        self._time = (now - length * self._scale) // DAY * DAY
+
+    def __call__(self) -> float:
+        return self._time
+
+    def next_step(self) -> None:
+        self._time += _STEP * self._scale
+
+    def next_run(self) -> None:
+        self._time += _BETWEEN_RUNS * self._scale
+
+
+# Reads back what the drift stage made of a replayed run.
+
+
+def drift_of(
+    guard: SyncGuard, recorded: RecordedRun, run_id: str
+) -> dict[int, dict[str, Any]] | None:
+    """Verdict fields by the index of each recorded step, or None when drift is off."""
+    if guard._core.topology is None:
+        return None
+    entries = ask_and_wait(guard._core.settings, "drift_run", {"run": run_id}, _PATIENCE)["entries"]
+    # The store numbers only what was published, and a call with no result never is.
+    published = [
+        index
+        for index, step in enumerate(recorded.steps)
+        if step.kind != "tool" or step.ok is not None
+    ]
+    verdicts: dict[int, dict[str, Any]] = {}
+    astray = False
+    for entry in entries:
+        if entry["step"] >= len(published):
+            break
+        index, found = published[entry["step"]], entry.get("intent_drift")
+        if entry["event"] != "agent_step":
+            verdicts[index] = {"drifted": astray or found is not None}
+            if found is not None:
+                verdicts[index]["source_step"] = published[found["source_step"]]
+        elif found is not None:
+            astray = found["exceeded"]
+            verdicts[index] = {
+                "drifted": astray,
+                "drift_score": found["score"],
+                "drift_threshold": found["threshold"],
+            }
+    return verdicts
+
+
+# Tells how much of a recorded run a namespace has had from an earlier replay.
+#
+# The event that ends a replayed run has an id that hashes the run, so the store is the record.
+
+
+class Earlier(NamedTuple):
+    # For the event that ends the run this time.
+    end_id: str
+    # How many of its steps the namespace has, or None if it has never seen the run.
+    steps: int | None
+    # The namespace has all of it, with this outcome.
+    whole: bool
+
+
+def earlier_replay(
+    run: RecordedRun, copy: int, known: Callable[[list[str]], Collection[str]]
+) -> Earlier:
+    """`copy` counts the runs before it in its file that have its id."""
+    hashes = [to_hex(digest(json.dumps([run.run_id, copy, run.goal])))]
+    steps = list(run.steps)
+    # A transcript that was saved in the middle of a call gains its result later.
+    while steps and steps[-1].kind == "tool" and steps[-1].ok is None:
+        steps.pop()
+    for step in steps:
+        said = [step.kind, step.text, step.tool, step.args, step.ok, step.output]
+        hashes.append(to_hex(digest(hashes[-1], json.dumps(said, default=str))))
+    ends = {
+        f"replay-{one}-{success}": count
+        for count, one in enumerate(hashes)
+        for success in (None, True, False)
+    }
+    end_id, found = f"replay-{hashes[-1]}-{run.success}", known(list(ends))
+    return Earlier(end_id, max((ends[one] for one in found), default=None), end_id in found)
+
 
 _FIRST_ANSWER = 5.0
 _PATIENCE = 120.0

@@ -1,18 +1,176 @@
 """Adds up what a replay saw."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from forewarn import Review
+from forewarn import Review, StepWarning
 from forewarn_shared.controls.rules import Rule
-from forewarn_shared.loops.policy import interrupts
-from forewarn_shared.policy import objection
+from forewarn_shared.errors import InvalidInput
+from forewarn_shared.loops.signals import interrupts
+from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
+from forewarn_shared.prompt import shorten
 from forewarn_shared.review import Findings
+from forewarn_shared.run.policy import objection
 from forewarn_shared.settings import Settings
-from forewarn_workers.replay.kinds import MOST_LISTED, Kinds, learned, place
+from forewarn_shared.templates import call_template, error_signature, error_template, fill_template
+from forewarn_shared.traces import RecordedRun, RecordedStep
 from forewarn_workers.replay.player import Played
-from forewarn_workers.replay.preview import Previews
+
+# Groups a replay's calls by kind. Reports get passed around, so kinds are templates.
+
+
+REDACTING = Outgoing(None, {})
+MOST_LISTED = 10
+
+
+@dataclass
+class _Kind:
+    call: str
+    error: str
+    # Where it was first seen.
+    run_id: str
+    step: int
+    calls: int = 0
+    runs: int = 0
+    warned: int = 0
+    fix: str | None = None
+
+
+def redacted(step: RecordedStep) -> SafeCall | None:
+    """The call as the client would send it, or None if it is too large for that."""
+    try:
+        return REDACTING.call(None, step.tool, step.args)
+    except InvalidInput:
+        return None
+
+
+def learned(review: Review) -> list[StepWarning]:
+    """A namespace's own rules foretell no failure, so theirs are neither right nor false alarms."""
+    return [warning for warning in review.warnings if warning.rule is None]
+
+
+def place(run: RecordedRun, index: int) -> dict[str, Any]:
+    return {"run_id": REDACTING.label(run.run_id), "step": index}
+
+
+class Kinds:
+    def __init__(self) -> None:
+        self._failures: dict[Hashable, _Kind] = {}
+        self._false_alarms: dict[Hashable, _Kind] = {}
+
+    def add(self, played: Played) -> None:
+        in_this_run = {}
+        for index, review in played.reviews.items():
+            step, warning = played.run.steps[index], next(iter(learned(review)), None)
+            if step.ok is None or (step.ok and not warning) or not (call := redacted(step)):
+                continue
+            kind = self._kind(played.run, index, call, warning if step.ok else None)
+            kind.calls += 1
+            kind.warned += warning is not None
+            if not step.ok:
+                kind.fix = next((one.fix for one in review.warnings if one.fix), kind.fix)
+            in_this_run[id(kind)] = kind
+        for kind in in_this_run.values():
+            kind.runs += 1
+
+    def repeated_failures(self) -> list[dict[str, Any]]:
+        return _commonest([one for one in self._failures.values() if one.calls > 1])
+
+    def false_alarms(self) -> list[dict[str, Any]]:
+        return _commonest(list(self._false_alarms.values()))
+
+    def _kind(
+        self, run: RecordedRun, index: int, call: SafeCall, cited: StepWarning | None
+    ) -> _Kind:
+        """That of a failure or, given the warning that it proved wrong, of a call that worked."""
+        tool, args = call.tool or "", call.args or {}
+        said = cited.feedback if cited else run.steps[index].output
+        template = call_template(tool, args)
+        error = error_template(tool, args, REDACTING.text(said, withheld=call.withheld))
+        kinds = self._false_alarms if cited else self._failures
+        key = template, error_signature(error)
+        if key not in kinds:
+            kinds[key] = _Kind(template, fill_template(error, {}), **place(run, index))
+        return kinds[key]
+
+
+def _commonest(kinds: list[_Kind]) -> list[dict[str, Any]]:
+    kinds.sort(key=lambda one: (-one.runs, -one.calls))
+    return [asdict(one) for one in kinds[:MOST_LISTED]]
+
+
+# What rules would have hit. They stand beside the replay, so they change no verdict.
+
+
+_OUTCOMES = {False: "failed", True: "successful", None: "unknown"}
+_EXAMPLES = 2
+_LONGEST_CALL = 400
+
+
+@dataclass
+class _Hits:
+    calls: int = 0
+    runs: int = 0
+    examples: list[dict[str, Any]] = field(default_factory=list)
+
+
+class _Preview:
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self._figures: Counter[str] = Counter()
+        self._hits = {outcome: _Hits() for outcome in _OUTCOMES.values()}
+
+    def add(self, run: RecordedRun, calls: dict[int, SafeCall]) -> None:
+        hits, hit = self._hits[_OUTCOMES[run.success]], []
+        for index, call in calls.items():
+            applies = self._rule.applies_to(call.tool or "")
+            # Tells a rule that names no recorded tool from one whose conditions never held.
+            self._figures["tool_calls"] += applies
+            if applies and self._rule.hit_by(call.tool or "", run.steps[index].args):
+                hit.append(index)
+        self._figures.update(calls=len(hit), worked=sum(run.steps[at].ok is True for at in hit))
+        hits.calls += len(hit)
+        hits.runs += bool(hit)
+        if hit and len(hits.examples) < _EXAMPLES:
+            hits.examples.append(place(run, hit[0]) | {"call": self._shown(calls[hit[0]])})
+
+    def _shown(self, call: SafeCall) -> str:
+        """Only the arguments that the rule tests, where it has any: a cut would hide them."""
+        args, tested = call.args or {}, {one.path[0] for one in self._rule.conditions or ()}
+        kept = {name: value for name, value in args.items() if name in tested} or args
+        more = " …" if len(kept) < len(args) else ""
+        return shorten(replace(call, args=kept).query + more, _LONGEST_CALL)
+
+    def summary(self, runs: Counter[str]) -> dict[str, Any]:
+        return {
+            **self._rule.as_dict(),
+            **{key: self._figures[key] for key in ("tool_calls", "calls", "worked")},
+            "outcomes": {
+                outcome: {**vars(hits), "of_runs": runs[outcome]}
+                for outcome, hits in self._hits.items()
+            },
+        }
+
+
+class Previews:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._previews = [_Preview(rule) for rule in rules]
+        self._runs: Counter[str] = Counter()
+
+    def add(self, run: RecordedRun) -> None:
+        if not self._previews:
+            return
+        steps = ((index, step) for index, step in enumerate(run.steps) if step.kind == "tool")
+        calls = {index: call for index, step in steps if (call := redacted(step))}
+        self._runs[_OUTCOMES[run.success]] += 1
+        for preview in self._previews:
+            preview.add(run, calls)
+
+    def summary(self) -> list[dict[str, Any]]:
+        return [preview.summary(self._runs) for preview in self._previews]
+
 
 _FIGURES = (
     "runs",

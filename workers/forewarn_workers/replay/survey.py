@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from forewarn._traces import RecordedRun, read_runs, trace_files
+from forewarn_shared.traces import RecordedRun, read_runs, trace_files
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from forewarn_shared.actions import FEATURES_VERSION
-from forewarn_shared.feed import Position, decode_change
-from forewarn_shared.keys import HEAD_LIFE_MS, Keys
+from forewarn_shared.wire.feed import Position, decode_change
+from forewarn_shared.wire.keys import HEAD_LIFE_MS, Keys
 from forewarn_workers.feed.snapshots import read_snapshot
+from forewarn_workers.runtime.services import Services
 from forewarn_workers.search.index import SearchIndex
-from forewarn_workers.services import Services
 from forewarn_workers.store import namespaces, vectors
 
 _REFRESH_EVERY = 2.0

@@ -7,20 +7,19 @@ from functools import lru_cache
 from typing import Any
 
 from forewarn_shared.actions import parse_text
-from forewarn_shared.facts.lessons import with_lessons
-from forewarn_shared.memory import Memory
+from forewarn_shared.facts.shelf import with_lessons
+from forewarn_shared.lessons.memory import Memory
+from forewarn_shared.lessons.warning import Found, recall, with_incident, with_trust
 from forewarn_shared.privacy.outgoing import SafeCall
-from forewarn_shared.recall import Found, recall
-from forewarn_shared.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_shared.review import Findings
-from forewarn_shared.risk.commands import deliberate_memories
-from forewarn_shared.risk.explanation import explain
+from forewarn_shared.risk.citations import deliberate_memories
+from forewarn_shared.risk.verdict import explain
 from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
-from forewarn_shared.warning import with_incident, with_trust
+from forewarn_shared.wire.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_workers.embedders import Embedder
-from forewarn_workers.facts.search import FactSearch
 from forewarn_workers.meaning import Matcher
+from forewarn_workers.search.facts import FactSearch
 from forewarn_workers.search.following import Indexes
 from forewarn_workers.search.index import SearchIndex
 

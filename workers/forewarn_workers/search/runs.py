@@ -10,18 +10,14 @@ from pydantic import ValidationError
 from redis.asyncio import Redis
 
 from forewarn_shared.calls.contents import without_contents
-from forewarn_shared.controls.hold_out import family_of
+from forewarn_shared.controls.document import family_of
 from forewarn_shared.errors import InvalidInput, SettingsError
-from forewarn_shared.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.keys import NAMESPACES, Keys
-from forewarn_shared.loops.settings import LoopSettings
-from forewarn_shared.policy import enforces_loops
-from forewarn_shared.replica import Replica
-from forewarn_shared.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
+from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.review import Findings
 from forewarn_shared.run.lineage import inherited
 from forewarn_shared.run.log import LOG_LIFE, NOTE_FIELD, Command, appending, is_run_setting
+from forewarn_shared.run.policy import enforces_loops
 from forewarn_shared.run.remote import (
     Asked,
     Identity,
@@ -34,9 +30,13 @@ from forewarn_shared.run.remote import (
 )
 from forewarn_shared.run.state import NO_NEWS, Answer, News, Proposal, drift_in, news_in, unchecked
 from forewarn_shared.settings import Settings, load_settings
-from forewarn_workers.answering import Handler
+from forewarn_shared.settings.loops import LoopSettings
+from forewarn_shared.wire.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event
+from forewarn_shared.wire.keys import NAMESPACES, Keys
+from forewarn_shared.wire.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
+from forewarn_workers.runtime.requests import Handler
+from forewarn_workers.runtime.services import Services, is_outage
 from forewarn_workers.search.following import Indexes
-from forewarn_workers.services import Services, is_outage
 from forewarn_workers.store import lineage
 
 _MOST_ANCESTORS = 8

@@ -1,15 +1,53 @@
 """The webhook's outbox. A row stays after it is sent, so that nothing is announced twice."""
 
+import json
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sqlalchemy import BigInteger, Column, Double, Identity, Index, Integer, Text, text
 
-from forewarn_shared.hashing import digest
+from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.review import moment
 from forewarn_workers.store import audit  # noqa: F401  For its table.
 from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.incidents import Incident
 from forewarn_workers.store.schema import metadata, table
-from forewarn_workers.webhook.announcement import Announcement
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Announcement:
+    namespace: str
+    type: str
+    # What it is about. With the two above, it makes the id, so whoever notices it agrees.
+    about: str
+    at: float
+    text: str
+    data: dict[str, Any] = field(default_factory=dict)
+    # So that it can be erased with its run.
+    run: str | None = None
+    # That of an incident which has opened.
+    scope: int | None = None
+
+    @property
+    def id(self) -> str:
+        return to_hex(digest(self.namespace, self.type, self.about))
+
+    def body(self) -> str:
+        return json.dumps(
+            {
+                "version": VERSION,
+                "id": self.id,
+                "type": self.type,
+                "timestamp": moment(self.at).isoformat(timespec="seconds"),
+                "namespace": self.namespace,
+                "text": f"Forewarn, {self.namespace}: {self.text}",
+                "data": self.data,
+            }
+        )
+
 
 State = Literal["waiting", "sent", "given_up", "in_digest"]
 
@@ -135,3 +173,52 @@ async def latest(tx: Transaction, namespace: str, most: int) -> Sequence[Any]:
 
 async def delete_before(tx: Transaction, moment: float) -> None:
     await tx.run("DELETE FROM announcements WHERE at < :moment", moment=moment)
+
+
+# What has happened lately that an operator should hear of, in every namespace.
+
+
+async def quarantines(tx: Transaction, since: float) -> Sequence[Any]:
+    """Those that still wait. An old lesson that a replay or an import brings in is no news."""
+    return await tx.rows(
+        f"""SELECT namespace, at, source, fact, lesson, details FROM audit a
+            WHERE {QUARANTINES} AND at > :since AND (
+                EXISTS (SELECT FROM facts f WHERE f.namespace = a.namespace AND f.id = a.fact
+                        AND status = 'pending' AND via <> 'import')
+                OR EXISTS (SELECT FROM lesson_counts l WHERE l.namespace = a.namespace
+                           AND l.lesson = a.lesson AND last_seen > :since))
+            ORDER BY at""",
+        since=since,
+    )
+
+
+async def interruptions(tx: Transaction, since: float) -> Sequence[Any]:
+    """The latest decision that paused or stopped each run."""
+    return await tx.rows(
+        """SELECT s.namespace, s.run, agent, e.id, e.at, e.body FROM run_summaries s JOIN events e
+           ON (e.namespace, e.run, e.at) = (s.namespace, s.run, interrupted_at)
+           WHERE interrupted_at > 0 AND interrupted_at > :since AND kind = 'decision'
+           ORDER BY e.at""",
+        since=since,
+    )
+
+
+async def with_incidents(tx: Transaction, since: float) -> list[str]:
+    return await tx.column(
+        """SELECT namespace FROM namespaces n WHERE EXISTS (
+               SELECT FROM outcomes WHERE namespace = n.namespace
+               AND outage IS NOT NULL AND at > :since)""",
+        since=since,
+    )
+
+
+async def tool_of(tx: Transaction, namespace: str, incident: Incident) -> str | None:
+    body = await tx.value(
+        """SELECT body FROM outcomes o JOIN events e ON e.namespace = o.namespace AND e.id = event
+           WHERE o.namespace = :namespace AND scope = :scope AND o.at = :began LIMIT 1""",
+        namespace=namespace,
+        scope=incident.scope,
+        began=incident.began,
+    )
+    tool: str | None = json.loads(body or "{}").get("tool")
+    return tool

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Double, Identity, Index, Text
 
-from forewarn_shared.events import new_id
 from forewarn_shared.hashing import digest
+from forewarn_shared.wire.events import new_id
 from forewarn_workers.store import lessons
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import table

@@ -6,9 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Column, Double, Integer, Text
 
-from forewarn_shared.controls.document import CONTROLS_VERSION, Controls
-from forewarn_shared.controls.hold_out import Experiment
-from forewarn_shared.controls.modes import Scope
+from forewarn_shared.controls.document import CONTROLS_VERSION, Controls, Experiment, Scope
 from forewarn_shared.controls.rules import rule_from
 from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_workers.store.database import Transaction
@@ -90,3 +88,9 @@ async def hits(tx: Transaction, namespace: str, rule_ids: list[str]) -> dict[str
         ids=[from_hex(one) for one in rule_ids],
     )
     return {to_hex(rule): {"hits": given, "blocked": blocked} for rule, given, blocked in rows}
+
+
+async def list_experiments(tx: Transaction, namespace: str) -> list[Experiment]:
+    """The latest first. It is running if its `ended_at` is `None`."""
+    found = [Experiment(**one.body) for one in await standing(tx, namespace, "experiment")]
+    return sorted(found, key=lambda one: -one.started_at)

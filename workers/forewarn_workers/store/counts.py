@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from forewarn_shared.memory import STREAK_LIMIT
-from forewarn_workers.memory.evidence import marked_hash
-from forewarn_workers.memory.tally import RunKey, Tally
+from forewarn_shared.lessons.evidence import marked_hash
+from forewarn_shared.lessons.memory import STREAK_LIMIT
+from forewarn_shared.lessons.tally import RunKey, Tally
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import IN_PART, Part
-from forewarn_workers.store.namespaces import Namespace
+from forewarn_workers.store.namespaces import SOURCES, Namespace
 from forewarn_workers.store.words import MERGED_WITNESSES
 
 _TABLES = (
@@ -159,3 +159,13 @@ async def forget_runs(tx: Transaction, namespace: str, before_period: int) -> No
         namespace=namespace,
         period=before_period,
     )
+
+
+async def repeated_sightings(tx: Transaction, namespace: Namespace) -> int:
+    """Every sighting of a lesson but its first. Merged phrasings are one lesson."""
+    repeats: int = await tx.value(
+        f"""SELECT coalesce(sum(frequency), 0) - count(DISTINCT coalesce(root, lesson))
+            FROM lesson_counts LEFT JOIN links USING (namespace, lesson) WHERE {SOURCES}""",
+        **namespace.scope,
+    )
+    return repeats

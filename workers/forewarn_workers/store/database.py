@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -132,3 +133,29 @@ class Database:
 
     async def close(self) -> None:
         await self._engine.dispose()
+
+
+# Ends the transactions of frozen workers, which frees their leases and the rows they locked.
+
+
+SILENCE_SECONDS = 60.0
+
+
+async def end_silent(tx: Transaction) -> int:
+    """Postgres's own timeout misses a worker that froze part way through a statement."""
+    ended = await tx.column(
+        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+           WHERE application_name = :application AND datname = current_database()
+             AND usename = current_user AND xact_start IS NOT NULL AND wait_event_type = 'Client'
+             AND state_change < now() - make_interval(secs => :seconds)""",
+        application=APPLICATION,
+        seconds=SILENCE_SECONDS,
+    )
+    return sum(ended)
+
+
+# Searching for words with LIKE, which is several times faster than a subquery for each row.
+
+
+def like_patterns(words: Iterable[str]) -> list[str]:
+    return ["%" + re.sub(r"[\\%_]", r"\\\g<0>", word) + "%" for word in words]

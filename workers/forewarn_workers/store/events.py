@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from forewarn_shared.confidence import DAY
-from forewarn_shared.event_schema import Event
+from forewarn_shared.review import DAY
+from forewarn_shared.wire.schema import Event
 from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from forewarn_shared.fixes import WINDOW
-from forewarn_shared.memory import MOST_FIX_RUNS
-from forewarn_workers.memory.evidence import FixEvidence
+from forewarn_shared.lessons.evidence import FixEvidence
+from forewarn_shared.lessons.memory import MOST_FIX_RUNS
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import SOURCES, Namespace
 

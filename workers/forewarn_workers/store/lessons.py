@@ -5,8 +5,7 @@ from dataclasses import fields
 from typing import Any, Literal
 
 from forewarn_shared.hashing import to_hex
-from forewarn_shared.memory import ANY_ERROR, lesson_id
-from forewarn_workers.memory.evidence import (
+from forewarn_shared.lessons.evidence import (
     ActionEvidence,
     LessonEvidence,
     Ruling,
@@ -16,12 +15,12 @@ from forewarn_workers.memory.evidence import (
     marked_hash,
     marked_time,
 )
-from forewarn_workers.memory.merging import by_first_sighting, merged
-from forewarn_workers.memory.outages import LONGEST
+from forewarn_shared.lessons.memory import ANY_ERROR, lesson_id
+from forewarn_shared.lessons.outages import LONGEST
+from forewarn_shared.lessons.serving import by_first_sighting, merged
 from forewarn_workers.store import fixes, links
-from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.database import Transaction, like_patterns
 from forewarn_workers.store.namespaces import SOURCES, Namespace
-from forewarn_workers.store.patterns import like_patterns
 
 _RULING = [field.name for field in fields(Ruling)]
 _WORDING = ", ".join(

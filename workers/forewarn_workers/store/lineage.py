@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from forewarn_shared.event_schema import Event
-from forewarn_shared.events import UNKNOWN_SUBJECT
-from forewarn_shared.run.lineage import Link
+from forewarn_shared.run.lineage import Ancestry
+from forewarn_shared.wire.events import UNKNOWN_SUBJECT
+from forewarn_shared.wire.schema import Event
 from forewarn_workers.store.database import Transaction
 
 # As the index `events_by_parent` has it.
@@ -17,8 +17,8 @@ async def links(
     tx: Transaction,
     namespace: str,
     runs: Collection[str],
-    fresh: Mapping[str, Link] | None = None,
-) -> dict[str, Link]:
+    fresh: Mapping[str, Ancestry] | None = None,
+) -> dict[str, Ancestry]:
     """Those of these runs and all their ancestors, with `fresh` ones that may not be stored yet.
 
     A run is left out until it has started, or has named a subject.
@@ -40,8 +40,8 @@ async def links(
         )
         for run, _, parent, subject, context in rows:
             named = None if subject == UNKNOWN_SUBJECT else subject
-            link = Link(parent, named, context and json.loads(context))
-            found[run] = found.get(run, Link()).over(link)
+            link = Ancestry(parent, named, context and json.loads(context))
+            found[run] = found.get(run, Ancestry()).over(link)
         asked |= wanted
         wanted = {link.parent for link in found.values() if link.parent} - asked
     return found

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from forewarn_shared.feed import Entry
-from forewarn_shared.memory import Memory
+from forewarn_shared.lessons.memory import Memory
+from forewarn_shared.wire.feed import Entry
 from forewarn_workers.store import vectors
 from forewarn_workers.store.database import Transaction
 

@@ -6,8 +6,8 @@ from array import array
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from forewarn_shared.feed import Position
 from forewarn_shared.hashing import digest
+from forewarn_shared.wire.feed import Position
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import metadata
 

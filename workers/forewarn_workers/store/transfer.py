@@ -12,8 +12,8 @@ from forewarn_workers.store import (  # noqa: F401  For their tables.
     audit,
     controls,
     facts,
-    ledger,
-    run_summaries,
+    runs,
+    sources,
 )
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import metadata

@@ -5,8 +5,10 @@ import io
 import json
 import sqlite3
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -86,3 +88,19 @@ def record(shape: type[M], row: object, where: str) -> M:
         field = f", {problem['loc'][0]}" if problem["loc"] else ""
         said = problem["msg"] if field else "should be an object"
         raise InvalidInput(f"{where}{field}: {said[0].lower()}{said[1:]}") from None
+
+
+@dataclass
+class Report:
+    added: Counter[str] = field(default_factory=Counter)
+    already_here: Counter[str] = field(default_factory=Counter)
+    # Each is a label and the number of things that it applies to.
+    not_carried: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def count(self, noun: str, *, offered: int, added: int) -> None:
+        self.added[noun] += added
+        self.already_here[noun] += offered - added
+
+    def as_json(self) -> dict[str, dict[str, int]]:
+        return {name: dict(+counts) for name, counts in vars(self).items()}

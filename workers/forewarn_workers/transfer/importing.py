@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_workers.memory.lease import Lease, leased
-from forewarn_workers.services import Services
+from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import audit, transfer
 from forewarn_workers.store.database import describe
 from forewarn_workers.transfer import archive, driftguard, files, memgovern
-from forewarn_workers.transfer.chains import chains_in
+from forewarn_workers.transfer.archive import survey
+from forewarn_workers.transfer.driftguard import chains_in
 from forewarn_workers.transfer.facts import add_facts
+from forewarn_workers.transfer.files import Report
 from forewarn_workers.transfer.lessons import add_lessons, draft_lessons
-from forewarn_workers.transfer.report import Report
 from forewarn_workers.transfer.restoring import IMPORTED, restore
-from forewarn_workers.transfer.survey import survey
 
 Holds = Literal["mistakes", "successes"]
 

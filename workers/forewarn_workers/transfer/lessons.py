@@ -5,18 +5,18 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from forewarn_shared.cleaning import clean_text, cut
-from forewarn_shared.confidence import DAY
-from forewarn_shared.event_schema import Recorded
 from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.lessons.serving import why_withheld
+from forewarn_shared.lessons.sighting import action_of, chain_of
 from forewarn_shared.privacy.redaction import redact_text
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import Lease
-from forewarn_workers.memory.serving import why_withheld
-from forewarn_workers.memory.sighting import action_of, chain_of
+from forewarn_shared.review import DAY
+from forewarn_shared.text import clean_text, cut
+from forewarn_shared.wire.schema import Recorded
+from forewarn_workers.feed.lease import Lease
+from forewarn_workers.fold import fold
 from forewarn_workers.store import events, lessons, transfer
-from forewarn_workers.transfer.chains import Chain
-from forewarn_workers.transfer.report import Report
+from forewarn_workers.transfer.driftguard import Chain
+from forewarn_workers.transfer.files import Report
 
 SOURCE = "driftguard"
 MOST_SIGHTINGS = 10_000

@@ -6,20 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, Json
 
-from forewarn_shared.cleaning import clean_text
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.facts.fact import HALF_LIFE
-from forewarn_shared.facts.history import StoredFact
-from forewarn_shared.facts.redacting import SecretInFact, refuse_secrets
+from forewarn_shared.facts.fact import HALF_LIFE, SecretInFact, StoredFact, refuse_secrets
 from forewarn_shared.facts.requests import Caller, Write, checked
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.privacy.redaction import redact_text
+from forewarn_shared.text import clean_text
 from forewarn_shared.tripwires.injection import injection_in
 from forewarn_workers.store.audit import AuditRow
-from forewarn_workers.store.ledger import Record
+from forewarn_workers.store.sources import Record
 from forewarn_workers.transfer.facts import CONFLICT
-from forewarn_workers.transfer.files import Tables, records
-from forewarn_workers.transfer.report import Report
+from forewarn_workers.transfer.files import Report, Tables, records
 
 TABLES = ("memories", "conflicts", "audit", "source_stats", "reservations")
 

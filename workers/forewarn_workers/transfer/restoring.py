@@ -12,18 +12,18 @@ from collections.abc import Iterator
 from pydantic import TypeAdapter
 
 from forewarn_shared.actions import FEATURES_VERSION
-from forewarn_shared.facts.history import StoredFact
-from forewarn_workers.memory import fold
-from forewarn_workers.memory.lease import Lease
-from forewarn_workers.memory.tally import period_of
+from forewarn_shared.facts.fact import StoredFact
+from forewarn_shared.lessons.tally import period_of
+from forewarn_workers.feed.lease import Lease
+from forewarn_workers.fold import fold
 from forewarn_workers.store import erasing, sources, transfer
 from forewarn_workers.store.events import ERASED
-from forewarn_workers.store.ledger import Record
 from forewarn_workers.store.namespaces import Revocation
+from forewarn_workers.store.sources import Record
 from forewarn_workers.store.transfer import EXPORTED, Row
+from forewarn_workers.transfer.archive import UNDOINGS, Survey
 from forewarn_workers.transfer.facts import add_facts
-from forewarn_workers.transfer.report import Report
-from forewarn_workers.transfer.survey import UNDOINGS, Survey
+from forewarn_workers.transfer.files import Report
 
 IMPORTED = "imported"
 _ROWS_AT_ONCE = 1_000

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.config import JsonDict
 
-from forewarn_shared.cleaning import MAX_TEXT
-from forewarn_shared.events import MAX_NAME
-from forewarn_shared.memory import Severity
+from forewarn_shared.review import Severity
+from forewarn_shared.text import MAX_NAME, MAX_TEXT
 
 _PRINTABLE = r"^[^\x00-\x1f]*$"
 

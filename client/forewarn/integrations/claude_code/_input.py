@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import new_id
 from forewarn_shared.privacy.outgoing import checked_name
+from forewarn_shared.wire.events import new_id
 
 
 @dataclass(frozen=True)

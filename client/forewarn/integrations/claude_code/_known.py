@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forewarn.integrations.claude_code._options import Options
-from forewarn_shared import locations
+from forewarn_shared import addresses
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.run.log import LOG_LIFE, MARK_KEY
 
@@ -23,8 +23,8 @@ class Known:
     """Where nothing can be written, the controls are fetched again for each call."""
 
     def __init__(self, options: Options) -> None:
-        self._folder = locations.data_dir(None).with_name("forewarn-hook")
-        where = options.url or os.fspath(locations.data_dir(options.data_dir))
+        self._folder = addresses.data_dir(None).with_name("forewarn-hook")
+        where = options.url or os.fspath(addresses.data_dir(options.data_dir))
         # Not named for the address alone, which may hold a password.
         self._server = f"{options.namespace}-{to_hex(digest(where.rpartition('@')[2]))}"
         self._name = f"{self._server}.json"

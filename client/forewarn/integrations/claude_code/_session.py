@@ -12,14 +12,14 @@ from redis.retry import Retry
 from forewarn.integrations.claude_code._input import HookInput
 from forewarn.integrations.claude_code._known import Known
 from forewarn.integrations.claude_code._options import Options
-from forewarn_shared import locations
+from forewarn_shared import addresses
+from forewarn_shared.addresses import redis_tls_options
 from forewarn_shared.errors import InvalidInput, SettingsError
-from forewarn_shared.events import EVENT_FIELD, JUST_NOW, SKEW_FIELD, encode_event, new_id
-from forewarn_shared.keys import NAMESPACES, Keys
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.run.log import Command, appending, mark_of
-from forewarn_shared.urls import redis_tls_options
 from forewarn_shared.wire.asking import Question
+from forewarn_shared.wire.events import EVENT_FIELD, JUST_NOW, SKEW_FIELD, encode_event, new_id
+from forewarn_shared.wire.keys import NAMESPACES, Keys
 
 _OUTGOING = Outgoing(None, {})
 _LONGEST_SPEECH = 32_000
@@ -129,7 +129,7 @@ class Session:
         if not self._options.drift:
             return None
         # Slow to import, and so only once a run, and only with drift on.
-        from forewarn_shared.drift.topology_file import load_topology
+        from forewarn_shared.drift.topology import load_topology
         from forewarn_shared.settings import load_settings
 
         settings = load_settings(None, {}, **self._options.drift)
@@ -168,7 +168,7 @@ class Session:
 
 
 def _connect(options: Options) -> Redis:
-    url = options.url or locations.running_redis_url(options.data_dir)
+    url = options.url or addresses.running_redis_url(options.data_dir)
     try:
         return Redis.from_url(
             url,

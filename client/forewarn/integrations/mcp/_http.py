@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forewarn._guard import Guard
+from forewarn._link.waiting import suspend
 from forewarn._metrics import log
-from forewarn._waiting import suspend
 from forewarn.integrations.mcp._server import build_server
 from forewarn_shared.errors import ForewarnError
 from forewarn_shared.hashing import token_hash

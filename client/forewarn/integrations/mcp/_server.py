@@ -11,9 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from forewarn._guard import Guard
-from forewarn.integrations.mcp._facts import FactTools
-from forewarn.integrations.mcp._lessons import LessonTools
-from forewarn.integrations.mcp._steps import StepTools
+from forewarn.integrations.mcp._tools import FactTools, LessonTools, StepTools
 from forewarn_shared.errors import ForewarnError
 
 Tool = Callable[..., Awaitable[dict[str, Any]]]

@@ -2,15 +2,15 @@
 
 from fastapi import Response
 
-from forewarn_shared.controls.modes import MODES
+from forewarn_shared.activity import comparison
+from forewarn_shared.controls.document import MODES
 from forewarn_shared.controls.rules import RULE_POLICIES, rule_from
 from forewarn_shared.errors import InvalidInput
-from forewarn_workers.activity import wording
-from forewarn_workers.activity.impact import impact
-from forewarn_workers.steering import hold_out, modes, rules
+from forewarn_workers.activity.overview import impact
+from forewarn_workers.operate import controls
+from forewarn_workers.store.controls import list_experiments
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import Visit
+from forewarn_workers.web.console.visit import Visit, url
 
 router = signed_in_router()
 
@@ -22,9 +22,9 @@ async def controls_page(visit: Visiting) -> Response:
 
 async def _page(visit: Visit, rule_problem: str | None = None) -> Response:
     async with visit.reading() as (tx, _):
-        standing = await modes.list_modes(tx, visit.name)
-        pinned = await rules.list_rules(tx, visit.name)
-        experiments = await hold_out.list_experiments(tx, visit.name)
+        standing = await controls.list_modes(tx, visit.name)
+        pinned = await controls.list_rules(tx, visit.name)
+        experiments = await list_experiments(tx, visit.name)
     shown = await impact(visit.caller.services, visit.name) if experiments else None
     narrower = [one for one in standing if one["agent"] or one["tool"]]
     return visit.page(
@@ -38,7 +38,7 @@ async def _page(visit: Visit, rule_problem: str | None = None) -> Response:
         rule_problem=rule_problem,
         experiment=next(iter(experiments), None),
         impact=shown,
-        impact_table=shown and wording.table(shown),
+        impact_table=shown and comparison.table(shown),
     )
 
 
@@ -50,11 +50,11 @@ async def set_mode(visit: Visiting) -> Response:
         raise InvalidInput("name an agent, a tool or both")
     async with visit.changing() as lease:
         if mode == "clear":
-            await modes.clear_mode(lease, visit.actor, agent=agent, tool=tool)
+            await controls.clear_mode(lease, visit.actor, agent=agent, tool=tool)
         else:
-            await modes.set_mode(lease, mode, visit.actor, agent=agent, tool=tool)
+            await controls.set_mode(lease, mode, visit.actor, agent=agent, tool=tool)
     now = "cleared" if mode == "clear" else f"now {mode}"
-    notice = f"The mode of {modes.scope_in_words(agent, tool)} is {now}."
+    notice = f"The mode of {controls.scope_in_words(agent, tool)} is {now}."
     return visit.done(notice, url("/controls"))
 
 
@@ -65,7 +65,7 @@ async def add_rule(visit: Visiting) -> Response:
     try:
         rule = rule_from({**written, "tool": visit.fields.text("pattern"), "when": when})
         async with visit.changing() as lease:
-            done = await rules.add_rules(lease, [rule], visit.actor)
+            done = await controls.add_rules(lease, [rule], visit.actor)
     except InvalidInput as error:
         return await _page(visit, str(error))
     return visit.done(f"The rule {rule.name} is {done[rule.name]}.", url("/controls"))
@@ -75,7 +75,7 @@ async def add_rule(visit: Visiting) -> Response:
 async def remove_rule(visit: Visiting) -> Response:
     name = visit.fields.text("name")
     async with visit.changing() as lease:
-        await rules.remove_rule(lease, name, visit.actor)
+        await controls.remove_rule(lease, name, visit.actor)
     return visit.done(f"The rule {name} is removed.", url("/controls"))
 
 
@@ -88,6 +88,6 @@ async def set_hold_out(visit: Visiting) -> Response:
     if not 0 <= percent < 100:
         raise InvalidInput("the percentage to hold out must be at least 0 and below 100")
     async with visit.changing() as lease:
-        running = await hold_out.set_hold_out(lease, percent / 100, visit.actor)
+        running = await controls.set_hold_out(lease, percent / 100, visit.actor)
     notice = f"{percent:g}% of new runs are held out." if running else "The hold-out has ended."
     return visit.done(notice, url("/controls"))

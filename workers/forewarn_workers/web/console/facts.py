@@ -5,14 +5,13 @@ import time
 from fastapi import Response
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import is_expired, is_recalled, scored
 from forewarn_shared.facts.requests import Caller, Delete, Restore, checked
-from forewarn_workers.facts import lifecycle
+from forewarn_shared.text import MAX_NAME
+from forewarn_workers.facts import changes
 from forewarn_workers.store import facts
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import PAGE, Visit
+from forewarn_workers.web.console.visit import PAGE, Visit, url
 
 router = signed_in_router()
 
@@ -43,7 +42,7 @@ async def fact_list(visit: Visiting) -> Response:
 async def delete(visit: Visiting) -> Response:
     asked = checked(Delete, key=visit.fields.text("key"))
     async with visit.changing() as lease:
-        if not await lifecycle.delete(lease, _caller(visit), asked):
+        if not await changes.delete(lease, _caller(visit), asked):
             raise InvalidInput(f"{asked.key} has no value to delete")
     return visit.done(f"Deleted {asked.key}. It can be restored from Deleted.", url("/facts"))
 
@@ -52,7 +51,7 @@ async def delete(visit: Visiting) -> Response:
 async def restore(visit: Visiting) -> Response:
     asked = checked(Restore, key=visit.fields.text("key"), fact_id=visit.fields.text("id") or None)
     async with visit.changing() as lease:
-        if await lifecycle.restore(lease, _caller(visit), asked) is None:
+        if await changes.restore(lease, _caller(visit), asked) is None:
             raise InvalidInput(f"{asked.key} has no such value to restore")
     return visit.done(f"Restored {asked.key}.", url("/facts"))
 

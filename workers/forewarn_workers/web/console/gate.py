@@ -1,8 +1,10 @@
 """What a request passes before its page: the host, the origin, the sign-in, the form's token."""
 
 import hmac
+import ipaddress
+import re
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -12,14 +14,45 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from forewarn_shared.prompt import shorten
-from forewarn_workers.services import Services
-from forewarn_workers.store import sign_ins
-from forewarn_workers.web.bodies import read_body
-from forewarn_workers.web.caller import Caller
-from forewarn_workers.web.console.origins import is_cross_site, is_known_host
-from forewarn_workers.web.console.rendering import ROOT, render, url
-from forewarn_workers.web.console.visit import COOKIE, Fields, Visit
-from forewarn_workers.web.errors import as_refusal
+from forewarn_shared.settings import Settings
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import access
+from forewarn_workers.web.access import Caller
+from forewarn_workers.web.console.visit import COOKIE, ROOT, Fields, Visit, render, url
+from forewarn_workers.web.refusals import as_refusal, read_body
+
+# Which requests the console takes, going by where they say that they come from.
+
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d+)?")
+
+
+def is_known_host(header: str, settings: Settings) -> bool:
+    """A stranger's name can be made to resolve to us, and its pages could then read ours."""
+    if (name := _name(header)) is None:
+        return False
+    if name == "localhost" or name in map(_name, settings.console_hosts.split(",")):
+        return True
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        return name == settings.http_host.lower()
+    return address.is_loopback or (name == settings.http_host and not address.is_unspecified)
+
+
+def is_cross_site(headers: Mapping[str, str]) -> bool:
+    """Another port of the same host counts too, although a browser sends it our cookie."""
+    if (site := headers.get("sec-fetch-site")) is not None:
+        return site not in ("same-origin", "none")
+    # Every browser sends one of the two with a form.
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+def _name(host: str) -> str | None:
+    found = _HOST.fullmatch(host.strip().lower().split("://")[-1].rstrip("/"))
+    return (found[1] or found[2].removesuffix(".")) if found else None
+
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -72,7 +105,7 @@ class _SignedInRoute(_OpenRoute):
         services: Services = request.app.state.services
         # Looked up each time, so that a revocation holds from the next request on.
         async with services.database.statements() as tx:
-            key = await sign_ins.find(tx, request.cookies.get(COOKIE, ""), "cookie", time.time())
+            key = await access.signed_in(tx, request.cookies.get(COOKIE, ""), "cookie", time.time())
         if key is None:
             wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
             goes_on = request.method == "GET" and wanted != ROOT

@@ -4,11 +4,10 @@ from fastapi import Response
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import digest, to_hex
-from forewarn_workers.governance import quarantine
-from forewarn_workers.governance.quarantine import Row
+from forewarn_workers.operate import quarantine
+from forewarn_workers.operate.quarantine import Row
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import PAGE
+from forewarn_workers.web.console.visit import PAGE, url
 
 router = signed_in_router()
 

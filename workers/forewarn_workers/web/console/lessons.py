@@ -7,12 +7,11 @@ from fastapi import Response
 from starlette.exceptions import HTTPException
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_workers.memory.describing import in_full, summarise
-from forewarn_workers.memory.rulings import Rulings, find_lesson
+from forewarn_workers.operate.describing import in_full, summarise
+from forewarn_workers.operate.rulings import Rulings, find_lesson
 from forewarn_workers.store import lessons
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import PAGE
+from forewarn_workers.web.console.visit import PAGE, url
 
 router = signed_in_router()
 

@@ -2,9 +2,9 @@
 
 import time
 
-from forewarn_workers.services import Services
-from forewarn_workers.store import api_keys, sign_ins
-from forewarn_workers.web.console.rendering import url
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import access
+from forewarn_workers.web.console.visit import url
 
 
 async def sign_in_path(services: Services, actor: str) -> str:
@@ -13,9 +13,9 @@ async def sign_in_path(services: Services, actor: str) -> str:
     async with services.database.transaction() as tx:
         usable = (
             key
-            for key in await api_keys.in_namespace(tx, name)
+            for key in await access.in_namespace(tx, name)
             if (key.source, key.role, key.revoked_at) == (source, "operator", None)
         )
         if (key := next(usable, None)) is None:
-            key, _ = await api_keys.create(tx, name, source, "operator", at=now, actor=actor)
-        return url("/sign-in", ticket=await sign_ins.begin(tx, key, "ticket", now))
+            key, _ = await access.create(tx, name, source, "operator", at=now, actor=actor)
+        return url("/sign-in", ticket=await access.sign_in(tx, key, "ticket", now))

@@ -4,10 +4,10 @@ import time
 
 from fastapi import Response
 
-from forewarn_shared.confidence import DAY
+from forewarn_shared.review import DAY
 from forewarn_workers.activity.overview import overview
-from forewarn_workers.governance import quarantine
-from forewarn_workers.memory.describing import list_incidents
+from forewarn_workers.operate import quarantine
+from forewarn_workers.operate.describing import list_incidents
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
 
 router = signed_in_router()

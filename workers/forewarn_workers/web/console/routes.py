@@ -17,7 +17,7 @@ from forewarn_workers.web.console import (
     trying,
 )
 from forewarn_workers.web.console.gate import open_router, signed_in_router
-from forewarn_workers.web.console.rendering import ROOT, STYLE
+from forewarn_workers.web.console.visit import ROOT, STYLE
 
 PAGES = overview, lessons, trying, runs, inbox, sources, facts, controls, audit
 

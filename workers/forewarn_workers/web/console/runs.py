@@ -5,12 +5,11 @@ from typing import get_args
 from fastapi import Response
 from starlette.exceptions import HTTPException
 
+from forewarn_shared.activity.shapes import Having, Outcome
 from forewarn_workers.activity.runs import list_runs, timeline
-from forewarn_workers.activity.shapes import Having, Outcome
-from forewarn_workers.steering import harms, pauses
+from forewarn_workers.operate import controls, harms
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import PAGE
+from forewarn_workers.web.console.visit import PAGE, url
 
 router = signed_in_router()
 
@@ -43,7 +42,7 @@ async def run_page(visit: Visiting) -> Response:
         raise HTTPException(404, f"namespace {visit.name} has no run {run}; it may have expired")
     async with visit.reading() as (tx, _):
         harmful = await harms.harmful_steps(tx, visit.name, run)
-        held_by = await pauses.interruptions(tx, visit.name, run)
+        held_by = await controls.interruptions(tx, visit.name, run)
     paused = any(one.action == "pause" for one in held_by)
     return visit.page("run", timeline=found, harmful=harmful, paused=paused)
 
@@ -68,5 +67,5 @@ async def mark(visit: Visiting) -> Response:
 async def resume(visit: Visiting) -> Response:
     run = visit.fields.text("id")
     async with visit.changing() as lease:
-        await pauses.resume_run(lease, run, visit.actor)
+        await controls.resume_run(lease, run, visit.actor)
     return visit.done("The run may go on.", url("/runs/show", id=run))

@@ -6,13 +6,12 @@ import time
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from forewarn_workers.services import Services
-from forewarn_workers.store import api_keys, sign_ins
-from forewarn_workers.store.api_keys import ApiKey
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import access
+from forewarn_workers.store.access import ApiKey
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.web.console.gate import open_router
-from forewarn_workers.web.console.rendering import ROOT, render, url
-from forewarn_workers.web.console.visit import COOKIE, Fields
+from forewarn_workers.web.console.visit import COOKIE, ROOT, Fields, render, url
 
 router = open_router()
 
@@ -35,11 +34,11 @@ async def sign_in(request: Request) -> Response:
         key = await _key(tx, fields)
         if isinstance(key, str):
             return render("sign_in", 403, ticket=None, next=then, problem=key)
-        secret = await sign_ins.begin(tx, key, "cookie", time.time())
+        secret = await access.sign_in(tx, key, "cookie", time.time())
     response = RedirectResponse(then if _OWN_PAGE.fullmatch(then) else ROOT, 303)
     # Behind a proxy that ends TLS, only the origin tells of it.
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
-    life = sign_ins.LIFE["cookie"]
+    life = access.LIFE["cookie"]
     response.set_cookie(COOKIE, secret, life, path=ROOT, secure=secure, httponly=True)
     return response
 
@@ -47,11 +46,11 @@ async def sign_in(request: Request) -> Response:
 async def _key(tx: Transaction, fields: Fields) -> ApiKey | str:
     """The key, or why there is none."""
     if ticket := fields.text("ticket"):
-        key = await sign_ins.find(tx, ticket, "ticket", time.time())
-        if key is None or not await sign_ins.end(tx, ticket):
+        key = await access.signed_in(tx, ticket, "ticket", time.time())
+        if key is None or not await access.sign_out(tx, ticket):
             return "That link has been used, or has expired."
         return key
-    if (key := await api_keys.find(tx, fields.text("key").strip())) is None:
+    if (key := await access.find(tx, fields.text("key").strip())) is None:
         return "That key is unknown or revoked."
     return key if key.role == "operator" else "That is an agent's key. Use an operator's."
 
@@ -59,7 +58,7 @@ async def _key(tx: Transaction, fields: Fields) -> ApiKey | str:
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     async with request.app.state.services.database.transaction() as tx:
-        await sign_ins.end(tx, request.cookies.get(COOKIE, ""))
+        await access.sign_out(tx, request.cookies.get(COOKIE, ""))
     response = RedirectResponse(url("/sign-in"), 303)
     response.delete_cookie(COOKIE, ROOT)
     return response

@@ -3,11 +3,10 @@
 from fastapi import Response
 from starlette.exceptions import HTTPException
 
-from forewarn_workers.governance import revoking
+from forewarn_workers.operate import revoking
 from forewarn_workers.store.namespaces import Revocation
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.rendering import url
-from forewarn_workers.web.console.visit import PAGE
+from forewarn_workers.web.console.visit import PAGE, url
 
 router = signed_in_router()
 

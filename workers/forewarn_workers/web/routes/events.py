@@ -9,11 +9,9 @@ from pydantic import BaseModel, Field
 
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_workers.web import shapes
-from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, MarkKey, keyed_router
-from forewarn_workers.web.caller import Caller
-from forewarn_workers.web.encoding import Encoded, encode
-from forewarn_workers.web.errors import refusals
-from forewarn_workers.web.publishing import publish
+from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, Caller, MarkKey, keyed_router
+from forewarn_workers.web.events import Encoded, encode, publish
+from forewarn_workers.web.refusals import refusals
 
 router = keyed_router("events")
 

@@ -7,14 +7,13 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from forewarn import Guard
-from forewarn_shared.cleaning import MAX_TEXT
-from forewarn_shared.events import MAX_NAME
 from forewarn_shared.facts.fact import HALF_LIFE, Fact, Polarity
 from forewarn_shared.facts.requests import MOST_TAGS, Seconds
 from forewarn_shared.settings import Share
+from forewarn_shared.text import MAX_NAME, MAX_TEXT
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router, operator
-from forewarn_workers.web.errors import refusals
+from forewarn_workers.web.refusals import refusals
 
 router = keyed_router("facts")
 

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from forewarn_workers.governance import quarantine
-from forewarn_workers.memory.lease import leased
+from forewarn_workers.feed.lease import leased
+from forewarn_workers.operate import quarantine
 from forewarn_workers.store import namespaces
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, Operator, keyed_router
-from forewarn_workers.web.errors import refusals
+from forewarn_workers.web.refusals import refusals
 
 router = keyed_router("quarantine")
 

@@ -9,17 +9,16 @@ from pydantic import BaseModel, Field
 from forewarn_shared.controls.document import NO_CONTROLS, Controls, decode_controls
 from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput, Unavailable
-from forewarn_shared.events import new_id
 from forewarn_shared.review import Decision, Reinforcement, Related, Status, StepWarning
 from forewarn_shared.run.log import is_run_setting, mark_of
 from forewarn_shared.run.remote import review_by_rules
 from forewarn_shared.settings import Policy, Settings, Share
+from forewarn_shared.wire.events import new_id
 from forewarn_workers.monitoring.counting import count
 from forewarn_workers.store import controls as stored_controls
 from forewarn_workers.web import shapes
-from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, MarkKey, keyed_router
-from forewarn_workers.web.caller import Caller
-from forewarn_workers.web.encoding import OUTGOING, labels
+from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, Caller, MarkKey, keyed_router
+from forewarn_workers.web.events import OUTGOING, labels
 
 router = keyed_router("reviews")
 

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request, Response
@@ -12,17 +15,155 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
+from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
-from forewarn._traces.otlp import Trace
-from forewarn._traces.reader import otlp_traces
+from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.errors import InvalidInput
-from forewarn_workers.web import trace_notes
-from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, keyed_router
-from forewarn_workers.web.bodies import media_type
-from forewarn_workers.web.errors import PROTOBUF
-from forewarn_workers.web.publishing import publish
-from forewarn_workers.web.trace_events import Export
+from forewarn_shared.prompt import printable
+from forewarn_shared.text import MAX_NAME
+from forewarn_shared.traces.documents import arguments
+from forewarn_shared.traces.otlp import Trace
+from forewarn_shared.traces.reader import otlp_traces
+from forewarn_shared.traces.recorded import RecordedRun, RecordedStep
+from forewarn_shared.traces.spans import RequestedCall, Span, run_of
+from forewarn_workers.web import shapes
+from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, Caller, keyed_router
+from forewarn_workers.web.events import OUTGOING, Encoded, encode, publish
+from forewarn_workers.web.refusals import PROTOBUF, media_type
+
+# What a trace's later exports need to know of its earlier ones.
+#
+# An exporter sends spans as they end, so a model's request for a call, the call itself and the
+# model's sight of its result often come apart.
+
+
+_LIFE = 900
+_KEPT = 16
+_MOST_BYTES = 64_000
+
+
+def note_of(span: Span) -> str:
+    """It holds no result, so it never becomes a step by itself."""
+    note = {
+        "id": span.id[:MAX_NAME],
+        "parent": span.parent and span.parent[:MAX_NAME],
+        "start": span.start,
+        "kind": span.kind,
+        "tool": span.tool[:MAX_NAME],
+        "finished": False,
+    }
+    try:
+        whole = json.dumps({**note, "requests": [_redacted(one) for one in span.requests]})
+    except InvalidInput:
+        return json.dumps(note)
+    return whole if len(whole) <= _MOST_BYTES else json.dumps(note)
+
+
+def _redacted(request: RequestedCall) -> RequestedCall:
+    call_id, tool, args = request
+    safe = OUTGOING.call(None, tool, arguments(args)).args or {}
+    return call_id, tool, dict(without_contents(tool, safe))
+
+
+async def load(caller: Caller, trace_ids: Sequence[str]) -> dict[str, list[Span]]:
+    pipeline = caller.services.redis.pipeline(transaction=False)
+    for trace_id in trace_ids:
+        pipeline.lrange(_key(caller, trace_id), 0, -1)
+    found = zip(trace_ids, await pipeline.execute(), strict=True)
+    return {trace_id: [Span(**json.loads(one)) for one in notes] for trace_id, notes in found}
+
+
+async def save(caller: Caller, notes: Mapping[str, Sequence[str]]) -> None:
+    pipeline = caller.services.redis.pipeline(transaction=True)
+    for trace_id, added in notes.items():
+        if added:
+            key = _key(caller, trace_id)
+            pipeline.rpush(key, *added[-_KEPT:])
+            pipeline.ltrim(key, -_KEPT, -1)
+            pipeline.expire(key, _LIFE)
+    await pipeline.execute()
+
+
+def _key(caller: Caller, trace_id: str) -> str:
+    return caller.keys.trace(caller.run(trace_id))
+
+
+# From an export's spans to events, by the rules that read a trace file.
+
+
+_EVENT: TypeAdapter[shapes.Event] = TypeAdapter(shapes.Event)
+
+# The span that gave rise to an event, and the event as `/v1/events` would take it.
+_Draft = tuple[str, dict[str, Any]]
+
+
+class Export:
+    def __init__(
+        self, caller: Caller, traces: list[Trace], earlier: Mapping[str, list[Span]]
+    ) -> None:
+        self._caller = caller
+        self.events: list[Encoded] = []
+        self.notes: dict[str, list[str]] = {}
+        # The reason, by trace and span.
+        self.rejected: dict[tuple[str, str], str] = {}
+        for trace in traces:
+            self._add_trace(trace, earlier[trace.id])
+
+    def _add_trace(self, trace: Trace, earlier: list[Span]) -> None:
+        telling = [span for span in trace.spans if span.kind != "other"]
+        if not (telling or earlier):
+            return
+        known = {span.id for span in earlier}
+        self.notes[trace.id] = [note_of(span) for span in telling if span.id not in known]
+        # Of two instrumentations of one call, the inner ends first, and may have been counted.
+        fresh = {span.id for span in trace.spans}
+        twins = {(span.parent, span.tool) for span in earlier if span.tool and span.id not in fresh}
+        spans = [
+            replace(span, finished=False, error=None) if (span.id, span.tool) in twins else span
+            for span in trace.spans
+        ]
+        run = run_of(trace.id, [*earlier, *spans], trace.service)
+        whole = any(span.parent is None for span in spans)
+        for span_id, draft in _drafts(run, whole):
+            name = self._caller.own_id("otlp", trace.id, json.dumps(draft.pop("id")))
+            try:
+                event = _EVENT.validate_python({**draft, "id": name, "run_id": trace.id})
+                self.events.append(encode(self._caller, event, len(self.events)))
+            except InvalidInput as error:
+                self.rejected[trace.id, span_id] = str(error)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                self.rejected[trace.id, span_id] = f"{problem['loc'][-1]}: {problem['msg']}"
+
+
+def _drafts(run: RecordedRun, has_root: bool) -> Iterator[_Draft]:
+    """Ids come from the spans, so they are the same however the spans are batched."""
+    first = next((step.span for step in run.steps if step.span), "")
+    # Only one start is kept for a run, so it waits for the goal while more spans are to come.
+    if run.goal or has_root:
+        agent = printable(OUTGOING.label(run.agent)) or None
+        yield first, {"id": "start", "kind": "run_started", "goal": run.goal, "agent": agent}
+    seen: Counter[tuple[str | None, str]] = Counter()
+    for step in run.steps:
+        seen[step.span, step.kind] += 1
+        if step.kind == "tool" and step.ok is None:
+            continue
+        # Every model span repeats the prompt, and a trace has only one.
+        place = (
+            "user" if step.kind == "user" else (step.span, step.kind, seen[step.span, step.kind])
+        )
+        yield step.span or "", {"id": place, **_said_or_done(step, seen[step.span, step.kind])}
+    if run.success is not None:
+        yield first, {"id": "finish", "kind": "run_finished", "success": run.success}
+
+
+def _said_or_done(step: RecordedStep, number: int) -> dict[str, Any]:
+    if step.kind != "tool":
+        return {"kind": step.kind, "text": step.text}
+    fields = {name: vars(step)[name] for name in ("tool", "args", "ok", "output", "tokens", "cost")}
+    return {"kind": "step", "step_id": f"{step.span}.{number}", **fields}
+
 
 router = keyed_router("traces")
 
@@ -52,10 +193,10 @@ async def export_traces(request: Request, caller: AnyCaller) -> Response:
     if kind not in _CONTENT:
         raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {_JSON}")
     traces = await asyncio.to_thread(_traces_in, await request.body(), kind)
-    earlier = await trace_notes.load(caller, [trace.id for trace in traces])
+    earlier = await load(caller, [trace.id for trace in traces])
     export = await asyncio.to_thread(Export, caller, traces, earlier)
     await publish(caller, export.events)
-    await trace_notes.save(caller, export.notes)
+    await save(caller, export.notes)
     answer = ExportTraceServiceResponse()
     if export.rejected:
         answer.partial_success.rejected_spans = len(export.rejected)

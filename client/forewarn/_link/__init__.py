@@ -1,0 +1,1 @@
+"""A guard's link to Redis, which works on a thread of its own."""

@@ -1,0 +1,216 @@
+"""Adds up a batch of events. The totals are the same for any order and any split into batches."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from forewarn_shared.actions import Action
+from forewarn_shared.hashing import digest, from_hex, to_hex
+from forewarn_shared.lessons.evidence import Sightings, WarningRecord, combine, mark, marked_hash
+from forewarn_shared.lessons.memory import STREAK_LIMIT
+from forewarn_shared.lessons.sighting import Chain, Reading
+from forewarn_shared.lessons.warning import incident_scopes
+from forewarn_shared.privacy.rare_words import SEVERAL_SUBJECTS
+from forewarn_shared.review import DAY, SEVERITIES
+from forewarn_shared.wire.schema import Event, Recorded, Step, Warned
+
+# A run or a hash, then a source and a period.
+RunKey = tuple[str, str, int]
+Key = tuple[int, str, int]
+
+# One source's steps outside any run count as one run for this many seconds. It divides a day.
+_SPELL = 600
+# These keep an action's place in what a run was counted for apart from the features' places.
+_FAILED, _WORKED = digest("failed"), digest("worked")
+
+
+def period_of(at: float) -> int:
+    return int(at // DAY)
+
+
+def run_key(event: Event) -> RunKey:
+    run = event.run or f"@{int(event.at // _SPELL)} {event.source}"
+    return run, event.source, period_of(event.at)
+
+
+@dataclass
+class FeatureCount:
+    failed: int = 0
+    worked: int = 0
+    latest_failure: str = ""
+
+
+@dataclass
+class ActionCount:
+    failures: int = 0
+    successes: int = 0
+    failed_runs: int = 0
+    worked_runs: int = 0
+    # The latest few, latest first: a mark for each run, and the times of steps outside any run.
+    worked_in: list[str] = field(default_factory=list)
+    worked_at: list[float] = field(default_factory=list)
+
+    def note_success(self, event: Event) -> None:
+        marks = sorted([*self.worked_in, mark(event.at, digest(run_key(event)[0]))])
+        latest = {marked_hash(one): one for one in marks}.values()
+        self.worked_in = sorted(latest, reverse=True)[:STREAK_LIMIT]
+        if event.run is None:
+            self.worked_at = sorted([*self.worked_at, event.at], reverse=True)[:STREAK_LIMIT]
+
+
+@dataclass
+class WordCount:
+    # Hashes of a subject and of one of its runs, for the few subjects whose hashes are lowest.
+    witnesses: list[str] = field(default_factory=list)
+
+    def note(self, witness: str) -> None:
+        lowest = {one[:16]: one for one in sorted([*self.witnesses, witness], reverse=True)}
+        self.witnesses = sorted(lowest.values())[:SEVERAL_SUBJECTS]
+
+
+class Tally:
+    def __init__(self, counted: dict[RunKey, set[int]], held: dict[str, str]) -> None:
+        """Takes what earlier batches counted for these runs, and why any event is to be held."""
+        self._counted, self._held = counted, held
+        self.features: dict[Key, FeatureCount] = defaultdict(FeatureCount)
+        self.actions: dict[Key, ActionCount] = defaultdict(ActionCount)
+        self.words: dict[Key, WordCount] = defaultdict(WordCount)
+        self.lessons: dict[Key, Sightings] = {}
+        self.warnings: dict[Key, WarningRecord] = defaultdict(WarningRecord)
+        self.newly_counted: dict[RunKey, list[int]] = defaultdict(list)
+        self.outcomes: list[dict[str, Any]] = []
+
+    def add(self, reading: Reading) -> None:
+        event = reading.event
+        by = (event.source, period_of(event.at))
+        if reading.words:
+            witness = "".join(map(to_hex, reversed(_origins(event.run or event.id, event.subject))))
+            for word in reading.words:
+                self.words[word, *by].note(witness)
+        kind = reading.result.kind if reading.result else None
+        if kind in ("waiting", "unknown"):
+            # It shows neither that the call works nor that a warning was right.
+            return
+        if isinstance(event, Step) and event.ok and event.fixed:
+            # It worked because of the fix. Counting it would retire the lesson that gave the fix.
+            for lesson in event.fixed:
+                self.warnings[from_hex(lesson), *by].fixed += 1
+            return
+        if isinstance(event, Step | Recorded) and reading.action is not None:
+            self._add_action(event, reading.action, reading.counted, by)
+            # Many runs that hear "no" from `grep` are no outage.
+            if kind in ("success", "failure"):
+                self._add_outcome(event, reading.action, reading.chain, by)
+            if reading.chain is not None:
+                tripwire = reading.tripwire or self._held.get(event.id, "")
+                signature, about = reading.action.signature, reading.about
+                self._add_lesson(event, signature, reading.chain, about, tripwire, by)
+        if isinstance(event, Warned | Step):
+            for lesson in event.lessons:
+                _add_warning(self.warnings[from_hex(lesson), *by], event)
+
+    def _add_outcome(
+        self, event: Step | Recorded, action: Action, chain: Chain | None, by: tuple[str, int]
+    ) -> None:
+        outcome = {
+            "at": event.at,
+            "event": event.id,
+            "run": run_key(event)[0],
+            "signature": action.signature,
+            "source": by[0],
+            "period": by[1],
+            **({"lesson": chain.id, "error": chain.error} if chain else {}),
+        }
+        self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
+
+    def _add_action(
+        self, event: Step | Recorded, action: Action, features: Sequence[int], by: tuple[str, int]
+    ) -> None:
+        ok, totals = event.ok, self.actions[action.signature, *by]
+        if ok:
+            totals.successes += 1
+            totals.worked_runs += self._is_first(event, action.signature ^ _WORKED)
+            totals.note_success(event)
+        else:
+            totals.failures += 1
+            totals.failed_runs += self._is_first(event, action.signature ^ _FAILED)
+        if event.tool is None:
+            return
+        source, period = by
+        # Over minutes of steps every common feature both fails and works, so each step counts.
+        run = None if event.run is None else run_key(event)
+        if ok:
+            for flipped in self._firsts(run, [~feature for feature in features]):
+                self.features[~flipped, source, period].worked += 1
+            return
+        latest, firsts = mark(event.at, action.signature), set(self._firsts(run, features))
+        for feature in features:
+            count = self.features[feature, source, period]
+            count.failed += feature in firsts
+            count.latest_failure = max(count.latest_failure, latest)
+
+    def _add_lesson(
+        self,
+        event: Step | Recorded,
+        signature: int,
+        chain: Chain,
+        about: str,
+        tripwire: str,
+        by: tuple[str, int],
+    ) -> None:
+        is_template = isinstance(event, Step) or event.masked
+        new = Sightings(
+            signature=signature,
+            ok=event.ok,
+            recorded=isinstance(event, Recorded),
+            frequency=1,
+            runs=int(self._is_first(event, chain.id)),
+            severity=SEVERITIES.index(event.severity if isinstance(event, Recorded) else "normal"),
+            last_seen=event.at,
+            # Held wordings sort last, so that nobody can hide a good lesson by tripping on it.
+            earliest="~" * bool(tripwire) + mark(event.at, digest(event.id)),
+            trigger=chain.trigger,
+            feedback=chain.feedback,
+            outcome=chain.outcome,
+            search_text=chain.search_text,
+            tripwire=tripwire,
+            origins=_origins(event.run, event.subject),
+            of_subject=is_template and event.subject is not None,
+            harmful=isinstance(event, Recorded) and event.step is not None,
+            about=about,
+        )
+        old = self.lessons.get((chain.id, *by))
+        if old is not None:
+            new = combine(old, new) if old.earliest < new.earliest else combine(new, old)
+        self.lessons[chain.id, *by] = new
+
+    def _is_first(self, event: Step | Recorded, value: int) -> bool:
+        """Each mistake that is recorded on purpose outside a run stands by itself."""
+        alone = isinstance(event, Recorded) and not event.ok and event.run is None
+        return alone or bool(self._firsts(run_key(event), [value]))
+
+    def _firsts(self, run: RunKey | None, values: Sequence[int]) -> Sequence[int]:
+        """One run's repeats are not the fleet's experience, so a run counts once for each thing."""
+        if run is None:
+            return values
+        counted = self._counted.setdefault(run, set())
+        if new := [value for value in values if value not in counted]:
+            counted.update(new)
+            self.newly_counted[run] += new
+        return new
+
+
+def _origins(run: str | None, subject: str | None) -> list[int]:
+    return [digest(kind, name) for kind, name in (("run", run), ("subject", subject)) if name]
+
+
+def _add_warning(record: WarningRecord, event: Warned | Step) -> None:
+    if isinstance(event, Warned):
+        record.given += 1
+        record.blocked += event.blocked
+        record.last_given = max(record.last_given, event.at)
+    elif event.ok:
+        record.proved_false += 1
+    else:
+        record.came_true += 1

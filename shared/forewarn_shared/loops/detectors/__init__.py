@@ -1,1 +1,0 @@
-"""One detector a file. Each scores the latest step by what came before it."""

@@ -1,0 +1,101 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from forewarn import Guard
+from forewarn_shared.actions import FEATURES_VERSION
+from forewarn_shared.wire.feed import decode_change
+from forewarn_shared.wire.keys import Keys
+from forewarn_workers.feed import lease
+from forewarn_workers.feed.heartbeat import Heartbeat
+from forewarn_workers.fold.fold import fold_waiting
+from forewarn_workers.worker import run_worker
+from support import CLONE, eventually, step, teach
+
+KEYS = Keys("default")
+
+
+async def changes(bench):
+    entries = await bench.redis.xrange(KEYS.feed)
+    return [decode_change(fields[b"change"], FEATURES_VERSION) for _, fields in entries]
+
+
+@contextlib.asynccontextmanager
+async def worker(bench, roles=("ingest", "fold", "embed")):
+    bench.services.stopping = asyncio.Event()
+    task = asyncio.create_task(run_worker(bench.services, roles))
+    yield
+    bench.services.stopping.set()
+    await task
+
+
+@pytest.fixture
+async def client(bench):
+    async with Guard(bench.services.settings.url, stale_after=3, connect_timeout=0.01) as guard:
+        yield guard
+
+
+async def test_lessons_go_at_once_and_counts_at_a_capped_rate(bench):
+    bench.configure(feed_counts_per_second=3)
+    await bench.publish([step("tar -xzf site.tar.gz -C /srv/www")])
+    await bench.ingest()
+    await fold_waiting(bench.services)
+    [first] = await changes(bench)
+    assert (len(list(first.entries)), len(list(first.counts))) == (1, 3)
+
+    bench.configure(feed_counts_per_second=100_000)
+    await asyncio.sleep(0.01)
+    await fold_waiting(bench.services)
+    sent = sorted(count for change in await changes(bench) for count in change.counts)
+    assert sent == (await bench.served())[0]
+
+
+async def test_a_change_committed_just_before_a_crash_still_reaches_the_feed(bench, monkeypatch):
+    async def crash(*_):
+        raise ConnectionResetError
+
+    monkeypatch.setattr(lease, "publish", crash)
+    with pytest.raises(ConnectionResetError):
+        await bench.apply([step("make")])
+    assert await changes(bench) == []
+    await Heartbeat(bench.services).beat()
+    assert [change.position.sequence for change in await changes(bench)] == [1]
+    assert await bench.rows("SELECT * FROM outbox") == []
+
+
+async def test_a_client_that_finds_a_gap_reloads(bench, client):
+    async with worker(bench):
+        assert await client.settle()
+        await bench.run("UPDATE namespaces SET sequence = sequence + 5")
+        await teach(client)
+        assert (await client.before_step(**CLONE)).warnings
+        assert client.metrics()["counters"]["cache_loads_total"] == 2
+
+
+async def test_after_a_restore_from_backup_clients_drop_what_the_database_lost(bench, client):
+    async def forgotten():
+        review = await client.before_step(**CLONE)
+        return review.status == "checked" and not review.warnings
+
+    async with worker(bench):
+        await teach(client, runs=2)
+        assert not await forgotten()
+        async with bench.services.database.transaction() as tx:
+            await tx.run("DELETE FROM memories")
+            await tx.run("UPDATE namespaces SET sequence = 0")
+        assert await eventually(forgotten)
+
+
+async def test_without_search_prose_is_degraded_and_without_workers_all_is_stale(bench, client):
+    async def is_stale():
+        return (await client.before_step(**CLONE)).status == "stale"
+
+    async with worker(bench):
+        client.record("empty the bin", "it held the only copy", severity="high")
+        await client.flush()
+        await eventually(lambda: client.metrics()["gauges"]["cache_actions"])
+        review = await client.before_step("Empty the bin.", policy="block")
+        assert (review.status, len(review.warnings)) == ("degraded", 1)
+        assert "exact wording" in review.reason
+    assert await eventually(is_stale)

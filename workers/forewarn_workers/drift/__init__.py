@@ -1,1 +1,0 @@
-"""The drift stage: scores watched runs, learns profiles, and answers questions about both."""

@@ -1,0 +1,260 @@
+"""A namespace held for writing: one transaction, whose changes join the feed as it commits."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from redis.exceptions import ResponseError
+
+from forewarn_shared.actions import FEATURES_VERSION
+from forewarn_shared.errors import ForewarnError
+from forewarn_shared.hashing import digest
+from forewarn_shared.lessons.evidence import LessonEvidence
+from forewarn_shared.lessons.serving import credit_for, is_quarantined, memory_of, subjects_words
+from forewarn_shared.trust import trust, trust_key
+from forewarn_shared.wire.feed import (
+    HEADER_SIZE,
+    Change,
+    Entry,
+    Position,
+    encode_change,
+    position_of,
+)
+from forewarn_shared.wire.keys import HEAD_LIFE_MS, Keys
+from forewarn_workers.runtime.requests import refuse_if_revoked
+from forewarn_workers.runtime.services import Services
+from forewarn_workers.store import (
+    audit,
+    controls,
+    counts,
+    lessons,
+    links,
+    memories,
+    namespaces,
+    words,
+)
+from forewarn_workers.store import sources as sources_store
+from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.namespaces import Namespace
+
+# Moves committed changes from the outbox to Redis.
+
+
+# A replica that falls further behind than this reloads from a snapshot.
+_FEED_LENGTH = 512
+
+
+async def stored_position(services: Services, name: str) -> Position | None:
+    """That of the snapshot in Redis."""
+    return position_of(await services.redis.getrange(Keys(name).snapshot, 0, HEADER_SIZE - 1))
+
+
+async def publish(services: Services, name: str, at_least: Position | None = None) -> None:
+    """`at_least` is a position known to be committed, for the head to name in any case."""
+    async with services.database.statements() as tx:
+        changes = await namespaces.outbox(tx, name)
+        head = changes[-1][0] if changes else at_least
+        if head is None:
+            return
+        keys, pipeline = Keys(name), services.redis.pipeline(transaction=False)
+        for position, change in changes:
+            pipeline.xadd(keys.feed, {"change": change}, id=str(position), maxlen=_FEED_LENGTH)
+        if any(position.sequence == 1 for position, _ in changes):
+            # Earlier epochs are void, and may hold text that has been erased since.
+            start = Position(head.epoch, 0)
+            pipeline.xtrim(keys.feed, minid=str(start), approximate=False)
+            if (await stored_position(services, name) or start) < start:
+                pipeline.delete(keys.snapshot)
+        pipeline.set(keys.head, str(head), px=HEAD_LIFE_MS)
+        for result in await pipeline.execute(raise_on_error=False):
+            # An entry's id is its position, so Redis itself refuses one that is there already.
+            if isinstance(result, ResponseError) and "equal or smaller" not in str(result):
+                raise result
+        if changes:
+            await namespaces.clear_outbox(tx, name, head)
+
+
+# The one place where a source's trust is put together.
+
+
+async def trust_report(
+    tx: Transaction, namespace: str, now: float, sources: Collection[str] | None = None
+) -> list[dict[str, Any]]:
+    """Each source's record with its `trust`, the most trusted first."""
+    from_lessons = await sources_store.credit_totals(tx, namespace, sources)
+    records = await sources_store.records(tx, namespace, sources)
+    report = []
+    for source in records.keys() | from_lessons.keys():
+        record = records.get(source, sources_store.Record(source))
+        confirmed, refuted, at = from_lessons.get(source, (0, 0, 0.0))
+        wins, losses = record.wins + confirmed, record.losses + refuted
+        # Idle since the last ruling, not the last write: volume must not keep a score fresh.
+        decided = max(record.last_decided, at)
+        whole = replace(record, wins=wins, losses=losses, last_decided=decided)
+        report.append({**vars(whole), "trust": trust(wins, losses, now - decided)})
+    return sorted(report, key=lambda row: (-row["trust"], row["source"]))
+
+
+async def trust_counts(
+    tx: Transaction, namespace: str, sources: Collection[str] | None = None
+) -> list[tuple[int, int, int, int]]:
+    """The records as the feed carries them; of all sources, only those that are not blank."""
+    return [
+        (trust_key(row["source"]), row["losses"], row["wins"], int(row["last_decided"]))
+        for row in await trust_report(tx, namespace, 0.0, sources)
+        if sources is not None or row["wins"] or row["losses"]
+    ]
+
+
+async def trust_of(
+    tx: Transaction, namespace: str, now: float, sources: Collection[str]
+) -> dict[str, float]:
+    return {row["source"]: row["trust"] for row in await trust_report(tx, namespace, now, sources)}
+
+
+async def credit_source(lease: "Lease", now: float, winners: set[str], losers: set[str]) -> None:
+    """A source on both sides gains and loses nothing, or it could farm trust against itself."""
+    for source in winners ^ losers:
+        won = source in winners
+        record = sources_store.Record(source, wins=int(won), losses=int(not won), last_decided=now)
+        await sources_store.add_record(lease.tx, lease.name, record)
+        lease.credited.add(source)
+
+
+class Busy(Exception):
+    """Another worker holds the lease."""
+
+
+class Lease:
+    def __init__(self, services: Services, tx: Transaction, namespace: Namespace) -> None:
+        self.services, self.tx, self.namespace = services, tx, namespace
+        self.name = namespace.name
+        # Lifts the cap on the rate of counts, for a client that waits to see its own.
+        self.send_all_counts = False
+        self.entries: list[Entry] = []
+        self.facts: list[Entry] = []
+        # Sources whose wins or losses have changed.
+        self.credited: set[str] = set()
+        # Sends every replica the modes, rules and experiment as they stand at the commit.
+        self.controls_changed = False
+        self._new_epoch = False
+
+    def touch(self, features: Iterable[int]) -> None:
+        self.namespace.unsent = list(dict.fromkeys([*self.namespace.unsent, *features]))
+
+    async def serve(self, signatures: Collection[int]) -> None:
+        """Works out afresh what is served for these actions."""
+        if not signatures:
+            return
+        tx, settings = self.tx, self.services.settings
+        signatures = await links.with_linked(tx, self.name, signatures)
+        taught, texts = defaultdict(list), {}
+        for lesson in await lessons.evidence(tx, self.namespace, signatures):
+            taught[lesson.signature].append(lesson)
+            texts[digest(lesson.search_text)] = lesson.search_text
+            if is_quarantined(lesson) and not lesson.ruling.flagged:
+                await self._flag(lesson)
+        actions = await lessons.actions(tx, self.namespace, taught)
+        judged = {one.id: one for found in taught.values() for one in found}
+        earned = {one: credit_for(seen, actions[seen.signature]) for one, seen in judged.items()}
+        members = {member for lesson in judged.values() for member in lesson.members}
+        given = {one: credit for one, credit in earned.items() if credit}
+        self.credited |= await sources_store.replace_credits(tx, self.name, members, given)
+        rare = {signature: subjects_words(found) for signature, found in taught.items()}
+        common = await words.common(tx, self.namespace, set().union(*rare.values()))
+        made = {
+            one: memory_of(one, actions[one], taught[one], settings, common)
+            for one in sorted(taught)
+        }
+        served = [memory for memory in made.values() if memory is not None]
+        hidden = {signature: found - common for signature, found in rare.items()}
+        self.entries += await memories.write(tx, self.name, served, texts, hidden)
+        emptied = [signature for signature, memory in made.items() if memory is None]
+        self.entries += await memories.delete(tx, self.name, emptied)
+
+    async def _flag(self, lesson: LessonEvidence) -> None:
+        await lessons.rule(self.tx, self.name, {lesson.id: {"flagged": True}})
+        await audit.append(
+            self.tx,
+            self.name,
+            at=time.time(),
+            action="lesson_quarantined",
+            actor="tripwire",
+            source=next(iter(lesson.sources)),
+            lesson=lesson.id,
+            details={"reason": lesson.tripwire},
+        )
+
+    def start_epoch(self, after: int = 0) -> None:
+        """Makes every replica reload, for a change that is too large to describe."""
+        epoch = namespaces.next_epoch(max(after, self.namespace.position.epoch))
+        self.namespace.position = Position(epoch, 0)
+        self._new_epoch = True
+
+    def scrub(self) -> None:
+        """Rids the feed and the snapshot of text that was erased; a new epoch replaces both."""
+        self.start_epoch()
+
+    async def _write_change(self) -> bool:
+        namespace = self.namespace
+        if self._new_epoch:
+            namespace.unsent, self.entries, self.facts = [], [], []
+            await namespaces.clear_outbox(self.tx, self.name, namespace.position)
+        totals = await counts.feature_totals(self.tx, namespace, self._features_to_send())
+        if self.credited and not self._new_epoch:
+            totals += await trust_counts(self.tx, self.name, self.credited)
+        steering = b""
+        if self.controls_changed:
+            steering = (await controls.load(self.tx, self.name)).encoded.encode()
+        changed = bool(totals or self.entries or self.facts or steering or self._new_epoch)
+        if changed:
+            namespace.position = namespace.position.next()
+            change = Change(namespace.position, totals, self.entries, self.facts, steering)
+            data = encode_change(change, FEATURES_VERSION)
+            await namespaces.add_to_outbox(self.tx, self.name, namespace.position, data)
+        await namespaces.save(self.tx, namespace)
+        return changed
+
+    def _features_to_send(self) -> list[int]:
+        """A token bucket that holds one second's worth, so a client's work has a ceiling."""
+        namespace, now = self.namespace, time.time()
+        rate = self.services.settings.feed_counts_per_second
+        since = min(now, max(namespace.counts_sent_at, now - 1))
+        room = len(namespace.unsent) if self.send_all_counts else int((now - since) * rate)
+        features, namespace.unsent = namespace.unsent[:room], namespace.unsent[room:]
+        namespace.counts_sent_at = since + len(features) / rate
+        return features
+
+
+@asynccontextmanager
+async def leased(
+    services: Services, name: str, *, wait: bool = True, dry_run: bool = False
+) -> AsyncIterator[Lease]:
+    """Creates the namespace on first use. Without `wait`, raises `Busy` if it is held.
+
+    A dry run does all the work and then rolls it back, so that its report is exact.
+    """
+    async with services.database.transaction() as tx:
+        if not await namespaces.take_lease(tx, name, wait=wait):
+            raise Busy
+        namespace = await namespaces.load(tx, name) or Namespace(
+            name, Position(namespaces.next_epoch(), 0), FEATURES_VERSION, 0, [], 0.0, []
+        )
+        if namespace.features_version > FEATURES_VERSION:
+            raise ForewarnError(f"namespace {name} is served by a newer release; upgrade this one")
+        refuse_if_revoked(namespace)
+        lease = Lease(services, tx, namespace)
+        if namespace.maybe_restored:
+            lease.start_epoch()
+        yield lease
+        if dry_run:
+            await tx.connection.rollback()
+            return
+        changed = await lease._write_change()
+    if changed:
+        await publish(services, name)
+    if lease.entries or lease.facts or lease._new_epoch:
+        await services.ring("embed")

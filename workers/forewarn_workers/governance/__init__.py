@@ -1,1 +1,0 @@
-"""What operators do about bad memory: quarantine, revocation and erasure."""

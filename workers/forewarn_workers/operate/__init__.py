@@ -1,0 +1,1 @@
+"""What operators do: rule on lessons, steer agents, revoke sources and erase."""

@@ -1,0 +1,1 @@
+"""What every role stands on: connections, streams, requests and logs."""

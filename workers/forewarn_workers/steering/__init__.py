@@ -1,1 +1,0 @@
-"""How an operator steers the guard. Every change is audited."""

@@ -1,1 +1,0 @@
-"""Announces incidents, pauses and quarantines to an address of the operator's."""
