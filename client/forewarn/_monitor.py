@@ -10,19 +10,14 @@ from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.loops.watch import Watch
-from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
-from forewarn_shared.results import read_result
 from forewarn_shared.review import Decision
-from forewarn_shared.run.log import MARK_KEY, mark_of
-from forewarn_shared.run.state import Origin, checked_detectors, observed
+from forewarn_shared.run.recorded import analyze, observe
+from forewarn_shared.run.state import checked_detectors
 from forewarn_shared.settings import Settings, load_settings
 from forewarn_shared.settings.loops import LoopSettings
-from forewarn_shared.text import as_text, cut
-from forewarn_shared.traces import RecordedRun, read_runs, runs_in
+from forewarn_shared.traces import read_runs, runs_in
 
 _KEPT_STEPS = 10_000
-# Reports end up in logs, so they are rid of secrets as events are.
-_OUTGOING = Outgoing(None, {})
 
 
 class Monitor:
@@ -82,7 +77,7 @@ class Monitor:
             tokens: The tokens that the step took, for the run's budget.
             cost: What it cost, for the run's budget.
         """
-        _observe(self._watch, tool, args, ok, output, at, agent, caller, tokens, cost)
+        observe(self._watch, tool, args, ok, output, at, agent, caller, tokens, cost)
         return self.decision
 
     def user(self) -> None:
@@ -127,48 +122,6 @@ def analyze_file(
     loaded, own = _loop_settings(config, dict(settings)), checked_detectors(detectors)
     runs = read_runs(Path(path), lambda note: log.warning("trace_damaged", note=note))
     return [analyze(run, loaded, own) for run in runs]
-
-
-def analyze(
-    run: RecordedRun, settings: LoopSettings, detectors: Sequence[Detector] = ()
-) -> LoopReport:
-    """Goes on after a stop, as the recorded run did."""
-    watch = Watch(settings, detectors)
-    for step in run.steps:
-        if step.kind == "user":
-            watch.user()
-        elif step.kind == "reasoning":
-            watch.said(step.kind)
-        else:
-            who = step.agent or run.agent, step.caller
-            result = step.ok, step.output, step.at
-            _observe(watch, step.tool, step.args, *result, *who, step.tokens, step.cost)
-    return watch.report(run.run_id)
-
-
-def _observe(
-    watch: Watch,
-    tool: str,
-    args: object,
-    ok: bool | None,
-    output: object,
-    at: float | None,
-    agent: str | None,
-    caller: str | None,
-    tokens: int | None,
-    cost: float | None,
-) -> None:
-    try:
-        call = _OUTGOING.call(None, tool, args)
-    except InvalidInput:
-        # A call that is too large to publish can still be repeated.
-        call = SafeCall(cut(as_text(tool), 200), {"input": _OUTGOING.text(args)})
-    step = observed(call, Origin(at, agent, caller), mark_of(call.withheld, MARK_KEY))
-    entry = watch.begin(step)
-    step.ok, step.tokens, step.cost = None if ok is None else bool(ok), tokens, cost
-    text = output if isinstance(output, str) else read_result(output).text
-    step.output = _OUTGOING.text(text, withheld=call.withheld)
-    watch.end(step, entry)
 
 
 def _loop_settings(config: str | Path | None, given: dict[str, Any]) -> LoopSettings:

@@ -7,9 +7,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from forewarn._monitor import analyze
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.loops.watch import Watch
+from forewarn_shared.run.recorded import analyze
 from forewarn_shared.settings.loops import LoopSettings
 from forewarn_shared.traces import RecordedRun, RecordedStep
 

@@ -52,7 +52,7 @@ def register(commands: Commands) -> None:
 
 def check(options: argparse.Namespace, settings: Settings) -> int:
     """Look for loops in saved runs. Exits with 0 if they pass, 1 if not, and 2 on an error."""
-    from forewarn._monitor import analyze
+    from forewarn_shared.run.recorded import analyze
     from forewarn_shared.traces import read_runs, trace_files
 
     settings, fail_on = _configure(options)

@@ -5,7 +5,7 @@ import argparse
 from forewarn_shared import addresses
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.serving import with_servers
+from forewarn_workers.cli.operating import with_servers
 from forewarn_workers.cli.terminal import Commands, add_command, counted, print_json
 
 

@@ -6,14 +6,31 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from forewarn_shared import addresses
 from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.serving import with_servers
 from forewarn_workers.feed.lease import Lease, leased
 from forewarn_workers.runtime.services import Services, connect, is_outage
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import Transaction, describe
 from forewarn_workers.store.namespaces import Namespace
+
+
+def with_servers(settings: Settings) -> Settings:
+    """Fills in the URLs of the running local stack, where no other servers are named."""
+    data = addresses.data_dir(settings.data_dir)
+    # `up` prints its FOREWARN_URL, so people export that one alone.
+    if settings.url not in (None, addresses.redis_url(data)) or settings.database_url is not None:
+        return settings
+    from forewarn_workers.local import running_urls
+
+    urls = running_urls(data)
+    if urls is None:
+        raise ForewarnError(
+            "no local stack is up; run `forewarn up`, or set FOREWARN_URL and FOREWARN_DATABASE_URL"
+        )
+    return settings.model_copy(update={"url": urls[0], "database_url": urls[1]})
+
 
 T = TypeVar("T")
 

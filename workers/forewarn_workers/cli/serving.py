@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable
 
 from forewarn_shared import addresses
-from forewarn_shared.errors import ForewarnError, Unavailable
+from forewarn_shared.errors import Unavailable
 from forewarn_shared.settings import Settings
+from forewarn_workers.cli.operating import with_servers
 from forewarn_workers.cli.terminal import Commands, add_command, positive, print_note
 from forewarn_workers.runtime.roles import ROLES
 from forewarn_workers.web.listening import address, listen, listen_anywhere
@@ -123,19 +124,3 @@ def migrate(options: argparse.Namespace, settings: Settings) -> None:
 
     asyncio.run(migrate_schema(with_servers(settings)))
     print("The schema is up to date.")
-
-
-def with_servers(settings: Settings) -> Settings:
-    """Fills in the URLs of the running local stack, where no other servers are named."""
-    data = addresses.data_dir(settings.data_dir)
-    # `up` prints its FOREWARN_URL, so people export that one alone.
-    if settings.url not in (None, addresses.redis_url(data)) or settings.database_url is not None:
-        return settings
-    from forewarn_workers.local import running_urls
-
-    urls = running_urls(data)
-    if urls is None:
-        raise ForewarnError(
-            "no local stack is up; run `forewarn up`, or set FOREWARN_URL and FOREWARN_DATABASE_URL"
-        )
-    return settings.model_copy(update={"url": urls[0], "database_url": urls[1]})
