@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from forewarn_shared.causes import Kind
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.review import DAY, FixKind, Severity, is_severe
 
@@ -53,6 +54,9 @@ class Lesson:
     harmful: bool = False
     # For one that is recorded or firm: the signatures of the commands that it is about.
     about: Sequence[int] = ()
+    # For one that a step taught: the key of its cause, and that cause's kind by wording alone.
+    cause: int = 0
+    kind: Kind | None = None
 
     @property
     def firm(self) -> bool:

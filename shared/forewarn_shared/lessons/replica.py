@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from forewarn_shared.causes import CauseShelf
 from forewarn_shared.controls.document import NO_CONTROLS, decode_controls
 from forewarn_shared.facts.shelf import FactShelf
 from forewarn_shared.lessons.memory import Memory, cues_in
@@ -83,6 +84,7 @@ class Replica:
         self.position = Position(0, 0)
         self.counts = CountTable(slots)
         self.facts = FactShelf(None if budget is None else budget // 4)
+        self.causes = CauseShelf()
         self.controls = NO_CONTROLS
         self.evicted = 0
         self._budget = budget
