@@ -8,6 +8,14 @@ Severity = Literal["low", "normal", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "normal", "high", "critical")
 # Do something and make the same call again; make another call; or an operator's own words.
 FixKind = Literal["prepare", "change", "written"]
+CauseKind = Literal[
+    "environment",  # a program, module, variable or permission is missing
+    "usage",  # a wrong flag, argument shape or table name
+    "precondition",  # a rule of the service: only delivered orders can be exchanged
+    "transient",  # the same call may work later
+    "record",  # about one id, file or account
+    "finding",  # tests, a linter or a compiler report on the code
+]
 
 
 def is_severe(severity: Severity) -> bool:
@@ -59,11 +67,30 @@ class StepWarning:
     harmful: bool = False
     # `feedback` and `outcome` are in somebody's own words, and not a tool's output.
     recorded: bool = False
+    # The kind of its cause; `None` for what a person wrote.
+    kind: CauseKind | None = None
+    # What went wrong, in one line, where the cause says it better than `feedback` does.
+    line: str = ""
+    # Calls take long to fail on its cause.
+    slow: bool = False
 
     @property
     def firm(self) -> bool:
         """A rule, or a lesson that is pinned or severe. It binds a run that is held out, too."""
         return self.pinned or is_severe(self.severity)
+
+    @property
+    def may_block(self) -> bool:
+        """A person stands behind it, or its cause strikes every such call and does not pass."""
+        return self.firm or self.recorded or self.from_fact or self.kind in ("environment", "usage")
+
+    @property
+    def holds(self) -> bool:
+        """The call is costly to try, so the model should read this before it runs.
+
+        A rule has a policy of its own, and a run that has met a slow failure knows what it costs.
+        """
+        return self.rule is None and (self.firm or self.harmful or (self.slow and not self.own_run))
 
 
 @dataclass(frozen=True, kw_only=True)

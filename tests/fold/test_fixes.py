@@ -35,7 +35,7 @@ async def test_a_fix_is_served_once_two_runs_agree_whatever_they_were_cloning(gu
         "first run: apt-get install -y git",
         2,
     )
-    assert "What fixed it (2 runs)" in review.as_prompt()
+    assert "(it worked in 2 runs)" in review.as_prompt()
 
 
 async def test_applying_the_fix_unblocks_the_call_and_does_not_wear_the_lesson_out(guard):

@@ -54,7 +54,7 @@ async def remote(stack, namespace):
 async def test_a_step_is_seen_before_any_worker_has_stored_it(remote):
     await remote.log(b"not an event")
     await remote.fail()
-    assert "in this run" in (await remote.review())["prompt"]
+    assert (await remote.review())["findings"]["warnings"][0]["own_run"]
 
 
 async def test_prose_is_reviewed_too(remote, guard):
