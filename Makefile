@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The real coding agents that the tests run. They take over a gigabyte, and stay out of the checkout.
+export CODING_AGENTS ?= $(HOME)/.cache/forewarn-agents
+OTHER_AGENTS := @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+CI_AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+NPM_INSTALL := npm install --prefix "$(CODING_AGENTS)" --save-exact --no-package-lock --no-audit --no-fund
 
-.PHONY: bench chaos demo surface test lint test-installs
+.PHONY: agents test-agents bench chaos demo surface test lint test-installs
 
 demo: .venv/.with-local
 	@$(BIN)/forewarn demo
 
 test: .venv/.with-dev
 	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
+
+# With these installed, `make test` runs the real Claude Code and Codex.
+agents:
+	$(NPM_INSTALL) $(CI_AGENTS)
+
+test-agents: .venv/.with-dev
+	$(NPM_INSTALL) $(CI_AGENTS) $(OTHER_AGENTS)
+	ALL_CODING_AGENTS=1 $(BIN)/python -m pytest -q tests/coding_agents
 
 lint: .venv/.with-dev
 	$(BIN)/ruff check .
