@@ -98,6 +98,27 @@ def test_a_password_is_known_by_its_place(place):
 @pytest.mark.parametrize(
     "place",
     [
+        "echo '@@' | sudo -S make install",
+        'printf "@@" | docker login -u ana --password-stdin',
+        "docker login -u ana -p@@ registry",
+        "fly secrets set MAILER=@@",
+        "vault kv put kv/shop value=@@",
+        "az keyvault secret set --name shop --value @@",
+        "redis-cli ACL SETUSER ana on '>@@'",
+        "SET PASSWORD FOR ana = '@@'",
+        "INSERT INTO staff (name, since, password) VALUES ('ana, b', now(), '@@')",
+        "A temporary password is generated for root@localhost: @@",
+        "Password:\n@@\n",
+        "Invalid API key: @@.",
+    ],
+)
+def test_a_weak_password_goes_too(place):
+    assert redact_text(place.replace("@@", "marigold7")) == place.replace("@@", REDACTED)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
         "metrics push -t @@",
         "WEATHER=@@ ./report",
         "client = Mailer('@@')",
@@ -117,6 +138,9 @@ def test_a_random_value_goes_where_a_credential_would_stand(place):
         {"command": "redis-cli", "args": ["-a", "@@", "ping"]},
         {"headers": [["Accept", "*/*"], ["X-Auth-Token", "@@"]]},
         {"element": "Password field", "text": "@@"},
+        {"setting": "smtp_password", "value": "@@"},
+        {"prompt": "Password:", "input": "@@"},
+        {"Kennwort": "@@", "security_answer": "@@"},
         {"ParameterKey": "MailPassword", "ParameterValue": "@@"},
         {"mail_password_eu": "@@"},
     ],
@@ -166,6 +190,7 @@ def test_a_private_key_goes_even_when_cut_off(text, left):
     "text",
     [
         "mkdir -p build && ssh -p 22 host && mysql -p shop && docker run -u 1000:1000 app",
+        "Follow this link to choose a new password: https://example.com/reset",
         "git checkout 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "password = read_password()\ntoken = self.token\nconnect(password=password)",
         "def login(password: str, token: Optional[str] = None):",

@@ -19,16 +19,19 @@ STAND_IN = re.compile(
     r"|(?i:none|null|nil|true|false|yes|no|undefined|str|string|bytes|int|bool|any)\W*$"
 )
 
-_PASSWORD = r"pass(?:word|wd|phrase|code)s?"
+_PASSWORD = (
+    r"pass(?:wor[dt]|wd|phrase|code)s?|kennwort|wachtwoord|contrase[ñn]a|(?:^|_)senha|mot_de_passe"
+)
 _TELLING = (
     rf"(?:{_PASSWORD}|secrets?|token|credentials?|authorization|cookies?"
     r"|(?:api|access|secret|private|priv|signing|encryption|master|licen[sc]e|auth|account|app"
     r"|client|subscription|session|shared)_?keys?(?:_base|_data)?|._(?:pass|pwd|auth|pw|psw)"
-    r"|(?:require|store|key|ssh|root|admin|db|bind)(?:pass|pw)|masterauth"
+    r"|(?:require|store|key|ssh|root|admin|db|bind)(?:pass|pw)|masterauth|userpwd"
+    r"|(?:security|secret)_?answer|(?:unlock|recovery|backup)_?codes?"
     r"|(?:seed|recovery)_?phrase|(?:^|_)(?:cv[vc]|psk|pswd|passw))"
 )
 _SECRET_NAME = re.compile(rf"{_TELLING}_?\d?$")
-_LIKELY_NAME = re.compile(rf"{_TELLING}_|(?:^|_)(?:pass|pwd|pw|creds?)(?:_|$)")
+_LIKELY_NAME = re.compile(rf"{_TELLING}_|(?:^|_)(?:pass|pwd|pw|creds?)\d?(?:_|$)")
 _DOUBTFUL_NAME = re.compile(
     r"(?:^|_)(?:keys?|tokens|auth|sig|signature|pin|otp|salt|pepper|seed|hmac|jwt|pat|sas|bearer"
     r"|mnemonic)(?:_|$)|sess(?:ion)?id$"
@@ -169,6 +172,8 @@ def _is_assigned_secret(name: str, sign: str, found: re.Match[str]) -> bool:
         return False
     if quoted or sign == ">" or name[0] == "-" or (sign == "=" and name.isupper()):
         return True
+    if name.lower() == "password" and value.startswith(("http://", "https://")):
+        return False  # "Reset your password: https://...". The rules for URLs still read it.
     if _CODE.match(value) or (name == "PASS" and sign.strip() == ":"):  # A test that passed.
         return False
     if not _WORD.fullmatch(value) or looks_random(value):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from forewarn_shared.privacy.names import QUOTED, STAND_IN, is_more_than_a_word
+from forewarn_shared.privacy.names import QUOTED, STAND_IN, hides, is_more_than_a_word
 from forewarn_shared.privacy.shapes import LONG_RUN_HINT, Span, looks_random
 
 _OPERAND = rf"""(?:{QUOTED}|([^\s"'`;|&]++))"""
@@ -22,6 +22,8 @@ _THEN_A_PASSWORD = (
     r"""(?=[^\s"'\d]{0,40}\d)(?=[^\s"'!@#%^*]{0,40}[!@#%^*])"""
     r"""(?![\w.-]{1,40}@[\w-]{1,40}\.)([a-z0-9][\w!@#$%^&*+?.-]{7,40}+)(?![(\[/=])"""
 )
+# One word with letters and a digit, which ends its line or sentence.
+_ALONE = r"(?=[^\s\d]{0,99}\d)(?=[^\sa-z]{0,99}[a-z])([^\s:/]{6,200}?)\.?(?=\r?\n|$|\. )"
 
 # Each has a hint without which it cannot match. The last group that took part is the secret.
 # These read lower-cased text.
@@ -51,7 +53,12 @@ _RULES = [
         rf"(?=[^\s\d!@#%*]{{0,40}}[\d!@#%*])(?!\d{{1,3}}\b){_OPERAND}",
     ),
     *((word, rf"{word}[^\n]{{0,50}}?{_THEN_A_PASSWORD}") for word in _PASSWORD_WORDS),
-    ("%3d", r"(?:password|secret|token|api_?key)%3d((?:(?!%26)[^\s&\"']){6,}+)"),
+    ("password for", rf"set password for \S{{1,99}} ?= ?(?:{QUOTED})"),
+    ("password", rf"password(?:(?: is)?(?: generated)? for \S{{1,60}}: +|:\r?\n *+){_ALONE}"),
+    (" key", rf"(?:api|access|secret|unseal) key(?: \d| provided)?: +{_ALONE}"),
+    ("password", r"""name=["'][\w.-]{0,60}password["']>([^<\n]{1,200})</"""),
+    ("setuser", r"""acl setuser [^\n>]{1,200}>([^\s"']++)"""),
+    ("%3d", r"(?:password|secret|token|api_?key)%3d((?:(?!%26)[^\s&\"']){6,})"),
     ("--user", rf"""--user[ =]["']?[a-z_][\w.@-]{{0,99}}:(?=\S{{0,99}}\d)(?!\d+\b){_OPERAND}"""),
     (" /p", rf" /p(?:ass(?:word)?|wd)?:(?!\w+=){_OPERAND}"),
     ("requirepass", rf"(?:requirepass|masterauth) +(?![=:]){_OPERAND}{_LAST}"),
@@ -60,7 +67,7 @@ _RULES = [
     (".login(", rf"""\.login\([^,()\n]{{1,99}}, ?(?:{QUOTED})"""),
     (":5432:", r":5432:[\w*-]{1,63}:[\w*-]{1,63}:(\S++)"),
     ("|", rf"(?:echo|printf|yes)(?: +-[ne]+| +.?%s(?:\\n)?.?)? +{_OPERAND}"
-          rf" *\|(?!\|)(?! *[ef]?grep )[^\n|;&]{{0,200}}?{_READS_SECRET}"),
+          rf"""["']? *\|(?!\|)(?! *[ef]?grep )[^\n|;&]{{0,200}}?{_READS_SECRET}"""),
     ("<<", rf"{_READS_SECRET}[^\n|;&<]{{0,200}}<<-? ?['\"]?(\w{{1,20}}+).?\n"
            r"((?:\S++\n){0,3}\S++)\n\1\b"),
     (" -u", rf" -(?:u|-user(?:name)?)[ =]\S{{1,99}} +-p +"
@@ -78,7 +85,9 @@ _PROGRAMS = {
     r"https?|xh": rf"(?:-a|--auth)[ =]+{_USER_AND}",
     r"smbclient|rpcclient|smbcacls|lftp": r"""(?:-[Uu] *|--user[ =])["']?[^\s%,"']{1,99}[%,]""",
     r"login|twine|mongo(?:sh|dump|restore|export|import)?|cqlsh|cypher-shell|useradd|usermod"
-    r"|rabbitmqadmin|jf|iscsiadm": r"-p +(?!\d{1,5}\b)",
+    r"|rabbitmqadmin|jf|iscsiadm|beeline|rdesktop|(?:unlock|create)-keychain": (
+        r"-p(?: +|(?=\S{0,99}\d))(?!\d{1,5}\b)"
+    ),
     r"sqlcmd|bcp|[io]sql|tsql|zip|unzip|ipmitool|mosquitto_[ps]ub": "-P *",
     r"redis-cli|valkey-cli": "-a +|(?:AUTH|auth) +(?:\\w+ +(?=\\S))?",
     r"ldap[a-z]{3,6}|add-(?:generic|internet)-password": "-w +",
@@ -86,7 +95,7 @@ _PROGRAMS = {
     r"nuget +push": "-k +",
     r"ssh-keygen": "-[NP] +",
     r"snmp[a-z]{3,8}": "-[cAX] +",
-    r"secret +set": "(?:-b|--body)[ =]+",
+    r"secret +set": "(?:-b|--body|--value)[ =]+",
     r"create +secret": r"""--from-literal[ =]["']?[\w.-]{1,99}=""",
     r"sqlplus|expdp|impdp|sqlldr|rman": r"\w{1,99}/(?=[^\s@]{1,200}(?:@|\s|$))",
 }
@@ -99,12 +108,16 @@ _POSITIONS = {
     "rabbitmqctl": rf"(?:add_user|change_password|authenticate_user) +{_SKIPPED}",
     "mysqladmin": r"(?:\S{1,99} +){0,8}?password +",
     "vault": r"(?:login|operator +unseal|unseal) +(?!-|\w+=)",
-    "net": rf"user +{_SKIPPED}(?!/)",
+    "net": rf"(?:user +|use +(?:\w: +)?(?=\\)){_SKIPPED}(?!/)",
     "cargo|wandb": r"login +(?!-)",
     "db2": rf"(?i:connect +to +{_SKIPPED}user +{_SKIPPED}using) +",
     "poetry": rf"config +http-basic\.{_SKIPPED}{_SKIPPED}",
     "wpa_passphrase": _SKIPPED,
-    "mc": rf"alias +set +(?:{_SKIPPED}){{3}}",
+    "mc": rf"(?:alias +set|config +host +add) +(?:{_SKIPPED}){{3}}",
+    "secrets|kv": rf"(?:set|put) +(?:{_SKIPPED})??\w{{1,99}}=",
+    "user-secrets": rf"set +{_SKIPPED}",
+    "bw": "unlock +(?!-)",
+    "cf": rf"auth +{_SKIPPED}",
     "wifi": rf"connect +{_SKIPPED}password +",
 }
 _LEADS = [
@@ -116,8 +129,11 @@ _ANY_PROGRAM, _WITHOUT_FLAGS = (
     for names in ([*_PROGRAMS, *_POSITIONS], [*_POSITIONS, "sqlplus|expdp|impdp|redis-cli"])
 )
 # A Kubernetes Secret, whose entries may have any name.
-_SECRET_DATA = re.compile(r"(?m)^( {0,20})(?:stringData|data):\r?\n((?:\1 ++[^\n]*+\n?)++)")
+_SECRET_DATA = re.compile(r"(?m)^( {0,20})(?:stringData|data):\r?\n((?:\1 ++[^\n]*+\n?)+)")
 _ENTRY = re.compile(r"(?m)^ ++[\w.-]++: ++(\S[^\r\n]*+)")
+_INSERT = re.compile(r"(?i)insert into [^\s(]{1,99} ?\(([^()]{1,999})\)\s{0,9}values")
+_ROW = re.compile(r"\(((?>(?:'[^']{0,999}'|\([^()]{0,99}\)|[^'()]){1,999}))\)")
+_CELL = re.compile(r"\s*+(?:'((?>(?:[^']|'')*))'|(?>(?:\([^()]*+\)|[^,])+))[^,]*+,?")
 
 # As people choose a password: both cases, a digit and a symbol. Not a cell, as in Sheet1!A2.
 _CHOSEN_HINT = re.compile(r"[!#$*@](?<=\w.)")
@@ -181,6 +197,8 @@ def placed_secrets(text: str, lower: str) -> Iterator[Span]:
         yield from (one for one in chosen if _CUE.search(text[max(0, one[0] - 100) : one[0]]))
     if "passw" in lower and "\n" in text:
         yield from _password_columns(text, lower)
+    if "insert into" in lower and ("passw" in lower or "secret" in lower or "token" in lower):
+        yield from _inserted(text)
     if "kind: Secret" in text:
         for block in _SECRET_DATA.finditer(text):
             entries = _ENTRY.finditer(text, *block.span(2))
@@ -210,6 +228,18 @@ def _random_values(text: str) -> Iterator[Span]:
         cue = _CLOSE_CUE if value.islower() or value.isupper() else _CUE
         if _KEY_PREFIX.match(text, start, run.start()) or cue.search(before):
             yield start, run.end()
+
+
+def _inserted(text: str) -> Iterator[Span]:
+    """The values that an `INSERT` gives to a column with a telling name."""
+    for insert in _INSERT.finditer(text):
+        columns = [one.strip(' \n"`') for one in insert[1].split(",")]
+        for row in _ROW.finditer(text, insert.end(), insert.end() + 4000):
+            for column, cell in zip(columns, _CELL.finditer(text, *row.span(1)), strict=False):
+                if cell[1] and hides(column, cell[1]):
+                    yield cell.span(1)
+            if text[row.end() : row.end() + 1] != ",":
+                break
 
 
 def _password_columns(text: str, lower: str) -> Iterator[Span]:

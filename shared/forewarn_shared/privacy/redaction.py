@@ -17,10 +17,10 @@ REDACTED = "[REDACTED]"
 _DEPTH = 64
 _LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 # Headers, environments and forms come as {"name": ..., "value": ...} and the like.
-_VALUE_FIELD = re.compile(r"(?i)(?:\w*value|val|text|keys|input|data|string)")
+_VALUE_FIELD = re.compile(r"(?i)(?:\w*values?|val|v|text|keys|input|data|string)")
 _LABEL_FIELD = re.compile(
     r"(?i)\w*(?:name|key|selector|element|label|field|locator|xpath|placeholder|variable|header)"
-    r"|id|type|target|ref|var|param(?:eter)?"
+    r"|id|type|target|ref|var|param(?:eter)?|k|setting|option|property|attribute|prompt"
 )
 _WIDGET = re.compile(r"(?i)(?:[\W_]*(?:input|field|text|box|area))*\W*$")
 _PROGRAM_FIELDS = ("command", "cmd", "program", "executable")
