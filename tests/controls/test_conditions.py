@@ -121,6 +121,23 @@ def test_a_command_is_found_in_any_spelling_but_not_in_quoted_text(command, outc
     assert judged("command runs git push --force", {"command": command}) == outcome
 
 
+@pytest.mark.parametrize(
+    ("around", "outcome"),
+    [
+        ("aws-vault exec prod -- {}", HIT),
+        ("git submodule foreach '{}'", HIT),
+        ('powershell.exe -Command "{}"', HIT),
+        ("retry 3 {}", UNJUDGED),
+        ("./notify '{}'", PASSES),
+        ("echo {}", PASSES),
+        ("npm run explain -- {}", PASSES),
+    ],
+)
+def test_a_wrapper_that_no_list_has_lets_nothing_through(around, outcome):
+    command = around.format("git push -f")
+    assert judged("command runs git push --force", {"command": command}) == outcome
+
+
 def test_command_stands_for_the_script_under_any_name():
     when = "command runs git push -f"
     assert judged(when, {"cmd": "git push --force"}) == HIT

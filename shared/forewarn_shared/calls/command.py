@@ -13,7 +13,7 @@ Span = tuple[int, int]
 Enclosure = Literal["substitution", "condition", "branch", "loop", "function", "launched"]
 
 _NO_PATH = re.compile(r"://|\n")
-_VERSION = re.compile(r"(?<=[a-z]{3})[\d.]+$|\.exe$|(?<=^apt)-get$")
+_VERSION = re.compile(r"(?<=[a-z]{3})[\d.]+$|(?<=^apt)-get$")
 
 
 def normal_path(path: str) -> str:

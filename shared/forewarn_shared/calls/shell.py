@@ -341,7 +341,7 @@ class _Walk:
 
     def _launch(self, command: Command, words: Sequence[_Word]) -> None:
         setting = self._started_by(command, _inside(command.within, "launched"))
-        if words and command.program in ("ssh", "watch") and any(" " in one.value for one in words):
+        if command.program in ("ssh", "watch", "git") and any(" " in one.value for one in words):
             # These join their words and hand them to a shell.
             _Walk(self._reading, " ".join(word.value for word in words), setting).run()
         elif setting.depth > _DEEPEST:

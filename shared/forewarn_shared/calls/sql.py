@@ -8,12 +8,12 @@ TokenKind = Literal["comment", "literal", "quoted", "number", "keyword", "name",
 
 # An unclosed quote or comment runs to the end.
 _TOKENS = r"""(?P<comment>--[^\n]*|(?<!\S)\#(?![>-])[^\n;]*|/\*.*?(?:\*/|\Z))
-    | (?P<literal>'(?:%s|'')*+'?|\$(?P<tag>[A-Za-z_]{0,40})\$.*?(?:\$(?P=tag)\$|\Z))
+    | (?P<literal>'(?>(?:%s|'')*)'?|\$(?P<tag>[A-Za-z_]{0,40})\$.*?(?:\$(?P=tag)\$|\Z))
     | (?P<quoted>"[^"]*+"?|`[^`]*+`?|\[[A-Za-z_][\w ]{0,100}\])
     | (?P<number>\d+(?:\.\d+)?(?!\w)) | (?P<name>\w+) | (?P<sign>[<>!]=|<>|\S)"""
 _STANDARD = re.compile(_TOKENS % "[^']", re.DOTALL | re.VERBOSE)
 _WITH_BACKSLASHES = re.compile(_TOKENS % r"[^'\\]|\\.", re.DOTALL | re.VERBOSE)
-_LEADING_COMMENTS = re.compile(r"(?:\s+|--[^\n]*\n|/\*.*?\*/)*+", re.DOTALL)
+_LEADING_COMMENTS = re.compile(r"(?>(?:\s+|--[^\n]*\n|/\*.*?\*/)*)", re.DOTALL)
 _STATEMENT = re.compile(
     r"""(?:(?:begin|start\stransaction|begin\stransaction|use\s\w+|set\s[^;]{1,100})\s?;\s?)*
     (?:\(\s*)?(?:

@@ -17,21 +17,21 @@ _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
 _LONGEST_PIPELINE = 100
 _PIPE = re.compile(r"(?<![|>\\])\|(?!\||[\w*.|-]{1,200}\))&?")
 _MARK = re.compile(r"""\\.|\$\(\(|\(\(|\$[({']|<<<|<<-?|(?<![^\s;&|(])\#|[\n'"`()}]""", re.DOTALL)
-_DELIMITER = re.compile(r"""[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\;&|<>()`])++)""")
-_ENDS = {"'": re.compile(r"[^']*+'?"), "$'": re.compile(r"(?:[^'\\]|\\.)*+'?", re.DOTALL)}
+_DELIMITER = re.compile(r"""[ \t]*((?>(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\;&|<>()`])+))""")
+_ENDS = {"'": re.compile(r"[^']*+'?"), "$'": re.compile(r"(?>(?:[^'\\]|\\.)*)'?", re.DOTALL)}
 _ENDS["#"] = re.compile(r"[^\n]*+")
 _CLOSERS = {"$((": "))", "((": "))", "$(": ")", "(": ")", "${": "}", '"': '"', "`": "`"}
 _SPECIAL = re.compile(r"""['"\\$`]""")
 _EXPANSION = r"\$(?P<name>\w+|\{\w+\})|(?P<unknown>\$[({@*]|`)"
 _PIECE = re.compile(
-    r"""'(?P<single>[^']*+)'?|\$'(?P<escapes>(?:[^'\\]|\\.)*+)'?"""
-    rf"""|\$?"(?P<double>(?:[^"\\]|\\.)*+)"?|\\(?P<escaped>.)|{_EXPANSION}""",
+    r"""'(?P<single>[^']*+)'?|\$'(?P<escapes>(?>(?:[^'\\]|\\.)*))'?"""
+    rf"""|\$?"(?P<double>(?>(?:[^"\\]|\\.)*))"?|\\(?P<escaped>.)|{_EXPANSION}""",
     re.DOTALL,
 )
 _PIECE_IN_QUOTES = re.compile(rf"""\\(?P<escaped>["\\$`\n])|{_EXPANSION}""")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))", re.DOTALL)
 _SUBSTITUTION = re.compile(
-    r"\\.|`([^`]*+)`|\$\(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)|(\$\(|`)", re.DOTALL
+    r"\\.|`([^`]*+)`|\$\(((?>(?:[^()]|\((?>(?:[^()]|\([^()]*+\))*)\))*))\)|(\$\(|`)", re.DOTALL
 )
 
 _threads = threading.local()

@@ -22,7 +22,7 @@ _WRAPPERS = {
     ),
     "doas": _Wrapper("-u -C"),
     "env": _Wrapper("-u -C --unset --chdir"),
-    "timeout": _Wrapper("-s -k --signal --kill-after", 1),
+    **dict.fromkeys(("timeout", "gtimeout"), _Wrapper("-s -k --signal --kill-after", 1)),
     "time": _Wrapper("-f -o --format --output"),
     "nice": _Wrapper("-n --adjustment"),
     "ionice": _Wrapper("-c -n --class --classdata", idle="-p"),
@@ -37,6 +37,10 @@ _WRAPPERS = {
     "sshpass": _Wrapper("-p -f -d"),
     "runuser": _Wrapper("-u -g --user"),
     "gosu": _Wrapper(operands=1),
+    "pkexec": _Wrapper("--user"),
+    "caffeinate": _Wrapper("-t -w"),
+    "xvfb-run": _Wrapper("-e -f -n -p -s -w"),
+    **dict.fromkeys(("chronic", "fakeroot", "proxychains", "proxychains4"), _Wrapper("-f")),
     **dict.fromkeys(("nohup", "setsid", "builtin", "busybox", "unbuffer", "coproc"), _Wrapper()),
     # After `time` or `!`, the grammar takes the shell's own words for programs.
     **dict.fromkeys(("{", "!", "if", "then", "else", "while", "until", "do"), _Wrapper()),
@@ -55,21 +59,28 @@ _LAUNCHERS = {
     "uv run": _Wrapper("--with --project --directory --extra --group --package -p --python"),
     "conda run": _Wrapper("-n -p --name --prefix"),
     **dict.fromkeys(("poetry run", "pipenv run", "bundle exec", "pnpm exec"), _Wrapper()),
+    **dict.fromkeys(("yarn exec", "npm exec", "pipx run", "git submodule foreach"), _Wrapper()),
+    "direnv exec": _Wrapper(operands=1),
     **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), _IN_CONTAINER),
     **dict.fromkeys(("docker-compose exec", "docker compose exec"), _IN_CONTAINER),
     **dict.fromkeys(("docker-compose run", "docker compose run"), _IN_CONTAINER),
 }
-_MAY_LAUNCH = {name.split()[0] for name in _LAUNCHERS} | {"find", "kubectl"}
+_MAY_LAUNCH = {name.split()[0] for name in _LAUNCHERS}
+_LAUNCHING = (("exec",), ("run",))
+_SCRIPTED = {"npm", "pnpm", "yarn", "bun", "cargo", "go", "dotnet", "bazel", "nix", "swift"}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
 _SWITCH_USER = {"su", "runuser"}
-_RUNS_TEXT = {*_SHELLS, *_SWITCH_USER, "eval", "trap", "env", "flock", "script"}
+# With the flag after which all their words are a script.
+_OTHER_SHELLS = {"cmd": ("/c",), "nix-shell": ("--run", "--command")}
+_OTHER_SHELLS |= dict.fromkeys(("pwsh", "powershell"), ("-c", "-command"))
+_RUNS_TEXT = {*_SHELLS, *_OTHER_SHELLS, *_SWITCH_USER, "eval", "trap", "env", "flock", "script"}
 _COMMAND_FLAG = re.compile(r"-[A-Za-z]*c|--command")
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.DOTALL)
 
 
 def program_of(word: str) -> str:
     in_path = "bin/" in word or (word.startswith("$") and "/" in word)
-    return word.rpartition("/")[2] if in_path else word
+    return (word.rpartition("/")[2] if in_path else word).removesuffix(".exe")
 
 
 def wrapped(words: Sequence[str], start: int) -> int | None:
@@ -91,6 +102,9 @@ def script_in(program: str, words: Sequence[str]) -> str | None:
         flags = words[:at]
         given = any(flag[:1] == "-" and flag[1:2] != "-" and "c" in flag for flag in flags)
         return words[at] if at is not None and given else None
+    if marks := _OTHER_SHELLS.get(program):
+        starts = (at + 1 for at, word in enumerate(words) if word.lower() in marks)
+        return " ".join(words[next(starts, len(words)) :]) or None
     for at, word in enumerate(words[: 2 if program == "env" else None]):
         if word.startswith(("--command=", "--split-string=")):
             return word.partition("=")[2]
@@ -115,8 +129,6 @@ def launched(program: str, words: Sequence[str]) -> list[slice]:
     """Which of a command's words are other commands that it starts."""
     if program.startswith("python") and "-m" in words[:2]:
         return [slice(words.index("-m") + 1, None)]
-    if program not in _MAY_LAUNCH:
-        return []
     if program == "find":
         found, start = [], 0
         for at, word in enumerate([*words, ";"]):
@@ -126,13 +138,13 @@ def launched(program: str, words: Sequence[str]) -> list[slice]:
             elif not start and word in ("-exec", "-execdir", "-ok", "-okdir"):
                 start = at + 1
         return found
-    if program == "kubectl":
-        return [slice(words.index("--") + 1, None)] if "--" in words else []
-    for length in range(3):
+    for length in range(3 if program in _MAY_LAUNCH else 0):
         if launcher := _LAUNCHERS.get(" ".join([program, *words[:length]])):
             begins = _past(launcher, words, length)
             return [] if begins is None else [slice(begins, None)]
-    return []
+    # As in `aws-vault exec prod -- ...`. A package's own `run` hands these words to a script.
+    launches = program == "kubectl" or (tuple(words[:1]) in _LAUNCHING and program not in _SCRIPTED)
+    return [slice(words.index("--") + 1, None)] if launches and "--" in words else []
 
 
 def _past(wrapper: _Wrapper, words: Sequence[str], at: int) -> int | None:

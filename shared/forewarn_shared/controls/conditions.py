@@ -2,6 +2,7 @@
 
 import operator
 import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,7 +10,9 @@ from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from forewarn_shared.calls import Call, Command, normal_path, read_call, read_shell
+from forewarn_shared.calls.effects import command_effects
 from forewarn_shared.calls.sql import KEYWORDS, looks_like_sql
+from forewarn_shared.calls.wrappers import program_of
 from forewarn_shared.controls.values import (
     Unclear,
     as_typed,
@@ -61,6 +64,8 @@ def runs(written: str, tool: str, args: object, path: tuple[str, ...]) -> bool:
                 doubt = (
                     f"gives {pattern.name} words that are known only when it runs; spell them out"
                 )
+            if runner := next((one for one in commands if _may_launch(one, pattern)), None):
+                doubt = f"hands {written} to {runner.name}, which may run it"
         if not call.whole:
             doubt = _UNREAD
     if doubt:
@@ -106,6 +111,17 @@ def _may_match(command: Command, pattern: Command) -> bool:
     unknown = not command.subcommand.replace("-", "").isalnum()
     same = unknown or pattern.subcommand in ("", command.subcommand)
     return command.open_ended and command.name == pattern.name and same
+
+
+def _may_launch(command: Command, pattern: Command) -> bool:
+    """No list has every wrapper, so an unknown program that is given the command may be one."""
+    words = [program_of(word) for word in command.words]
+    if not pattern.words or pattern.name not in words or command.name in ("man", "help", "tldr"):
+        return False
+    if command.subcommand or "run" not in command_effects(command):
+        return False
+    given = read_shell(shlex.join(command.words[words.index(pattern.name) :]))
+    return any(_matches(one, pattern) for one in given.commands)
 
 
 T = TypeVar("T")

@@ -63,7 +63,7 @@ _NO_PROGRAM = re.compile(
 _NO_PACKAGE = re.compile(
     r"(?:no module named|cannot import name \S+ from|missing optional dependency) \W?([\w-]+)"
     r"|(?:cannot find (?:module|package)|can't resolve|such file --) \W?((?:@[\w.-]+/)?\w[\w.-]*)"
-    r"|\b(?:pip3?|npm|gem|brew|apt(?:-get)?) install (?:-\S+ )*+\W?([\w@][\w./-]*\w)"
+    r"|\b(?:pip3?|npm|gem|brew|apt(?:-get)?) install (?>(?:-\S+ )*)\W?([\w@][\w./-]*\w)"
     r"|(?<![\w-])([\w-]++)(?:\.so\b|\.h(?:pp)?: no such file|\W? is not installed)"
     r"|cannot find -l([\w-]+)|(?:no such file or directory:|command) '([\w+-]+)'",
     re.IGNORECASE,
