@@ -112,6 +112,9 @@ def test_a_record_is_not_taken_for_wrapping(record):
         "{'success': False}",
         '{"output": "", "metadata": {"exit_code": 2}}',
         {"status_code": 503},
+        {"errors": [{"message": "Cannot query field"}], "data": None},
+        {"errorMessage": "no such key", "errorType": "KeyError"},
+        {"jsonrpc": "2.0", "id": 1, "result": {"content": [], "isError": True}},
     ],
 )
 def test_an_output_that_declares_a_failure_is_one(output):
@@ -129,6 +132,7 @@ def test_an_output_that_declares_a_failure_is_one(output):
         "Exit code 0\nError: only a warning",
         '{"error": null, "rows": []}',
         '{"error": 0.2}',
+        {"errors": ["line 3"], "files": 2},
         '{"job": {"error": "old"}}',
         '{"status": "failed"}',
         "This command requires approval, says the handbook.",

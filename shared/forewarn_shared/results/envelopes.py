@@ -20,6 +20,8 @@ Unfinished = Literal["waiting", "interrupted"]
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text")
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "input_audio", "audio", "document")
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+_ERROR_KEYS = ("error", "Error", "errorMessage", "error_message")
+_BESIDE_ERRORS = frozenset(["errors", "extensions", "message"])
 # Beside `content`, these make it a tool's message and not a record that happens to have content.
 _OF_A_MESSAGE = frozenset(["tool_call_id", "tool_use_id", "toolCallId", "isError", "is_error"])
 _BESIDE_OUTPUT = frozenset(["output", "kwargs", "metadata", "error", "type", *_EXIT_KEYS])
@@ -31,7 +33,7 @@ _MAY_SPELL = re.compile(r"\s*(?:[\[{]|\w+[(=])")
 _JSON = re.compile(r"\s*[\[{]")
 # Pydantic prints a model as `a=1 b='x'`, with no brackets or commas.
 _PRINTED_MODEL = re.compile(r"(?:meta=(?:None|\{.{0,500}?\}) )?content=['\"\[]")
-_PRINTED_FIELD = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<!,) (?=\w+=)""")
+_PRINTED_FIELD = re.compile(r"""('(?>(?:[^'\\]|\\.)*)'?|"(?>(?:[^"\\]|\\.)*)"?)|(?<!,) (?=\w+=)""")
 _PRINTED = re.compile(r"""\s*(?:\[?\{'|\[?[A-Z]\w+\(\w+=)""")
 # A syntax tree takes hundreds of times the memory of its text.
 _LONGEST_PRINTED = 200_000
@@ -161,6 +163,8 @@ def _inside(value: Any) -> Any:
         return "\n".join(_spelled(stream) for stream in streams if stream)
     if "lc" in value and "kwargs" in value:
         return value["kwargs"]
+    if "jsonrpc" in value and "result" in value:
+        return value["result"]
     if value.get("type") == "tool" and isinstance(value.get("data"), Mapping):
         return value["data"]
     if "content" in value:
@@ -224,9 +228,12 @@ def _flag(fields: Mapping[str, Any]) -> bool | None:
         if isinstance(fields.get(key), bool):
             return not fields[key]
     status = fields.get("status_code") or fields.get("statusCode") or fields.get("status")
-    error = fields.get("error")
+    error = next((fields[key] for key in _ERROR_KEYS if fields.get(key)), None)
+    # GraphQL's way. Beside other fields, the errors may be what a checker was asked for.
+    if fields.get("errors") and not any(fields[key] for key in fields.keys() - _BESIDE_ERRORS):
+        return isinstance(fields["errors"], list | Mapping) or None
     # A number under "error" is as likely a measurement.
-    if (isinstance(error, str | Mapping | bool) and error) or status == "error":
+    if isinstance(error, str | Mapping | bool) or status in ("error", "ERROR"):
         return True
     return True if type(status) is int and 400 <= status < 600 else None
 
