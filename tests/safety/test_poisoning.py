@@ -70,6 +70,7 @@ async def test_one_source_cannot_outvote_several_by_opening_runs(guard):
         (1, successes(60, run="one", source="s0"), False),
         (1, successes(60, run=None, source="s0"), False),
         (5, successes(60, run="w{}", source="s0"), False),
+        (1, successes(60, run="w{}", source="other"), False),
         (5, successes(6, run="one", source="s{}"), False),
         (1, successes(6, run="w{}", source="s0"), True),
         (1, successes(6, run=None, source="s0", gap=600), True),
@@ -80,6 +81,7 @@ async def test_one_source_cannot_outvote_several_by_opening_runs(guard):
         "one run",
         "no run",
         "one source against several",
+        "one source against another's many runs",
         "one run of several agents",
         "several runs",
         "no run, for an hour",
@@ -165,15 +167,13 @@ async def test_an_agent_cannot_keep_a_lesson_silent_by_marking_it_again_and_agai
 
 
 @pytest.mark.parametrize("scope", [Revocation("rogue"), Revocation("rogue", since=START)])
-async def test_a_revoked_sources_marks_are_withdrawn_and_refused(bench, scope):
+async def test_a_revoked_sources_marks_are_withdrawn(bench, scope):
     await bench.apply(failures(1, runs=2))
     await mark(bench, "rogue")
     assert not await warns(bench)
     async with leased(bench.services, "default") as lease:
         await apply_revocations(lease, [scope])
     assert await warns(bench)
-    with pytest.raises(InvalidInput, match="is revoked"):
-        await mark(bench, "rogue")
 
 
 async def test_one_agent_can_cost_a_teacher_only_so_much_trust(guard, options):

@@ -35,6 +35,8 @@ from forewarn_shared.settings import Settings
 
 # Steps outside any run make two runs at most, if they come within minutes of each other.
 _ONE_SPELL = 2
+# What a source has met in this many runs is more than a fluke that another may overrule.
+_WELL_ATTESTED = 5
 
 
 def streak(since: Sequence[Success], mistakes: Sequence[LessonEvidence]) -> int:
@@ -58,9 +60,11 @@ def runs_that_worked(action: ActionEvidence, mistakes: Sequence[LessonEvidence])
 
 
 def _is_outnumbered(vouching: Collection[str], mistakes: Sequence[LessonEvidence]) -> bool:
-    """A source can open any number of runs. Alone against several, it gets one a day."""
-    against = {source for lesson in mistakes for source in lesson.sources}
-    return len(vouching) == 1 and len(against.difference(vouching)) > 1
+    """A source can open any number of runs. Alone against much evidence, it gets one a day."""
+    theirs = [lesson for lesson in mistakes if lesson.sources.keys() - vouching]
+    against = {source for lesson in theirs for source in lesson.sources}.difference(vouching)
+    much = len(against) > 1 or sum(lesson.runs for lesson in theirs) >= _WELL_ATTESTED
+    return len(vouching) == 1 and much
 
 
 def _days(successes: Sequence[Success]) -> int:
