@@ -43,7 +43,9 @@ async def amend(lease: Lease, batch: list[Event], *, again: bool) -> Amended:
     if not any(map(any, links.values())):
         return Amended({}, [])
     found = {run: inherited(run, links) for run in runs}
-    changed = {one.id: new for one in batch if (new := _with(one, found, counted=again))}
+    # A step may overtake the start of its run, and must stay masked until that has come.
+    known = [one for one in batch if one.run in links]
+    changed = {one.id: new for one in known if (new := _with(one, found, counted=again))}
     taken, miscounted = {one.id for one in batch}, []
     related = {run: at for run, at in since.items() if found[run].subject or found[run].parent}
     for body, waits in await lineage.without_subject(tx, name, related) if related else ():
