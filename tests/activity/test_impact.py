@@ -41,7 +41,7 @@ async def work(guard, rng, run_id, *, listens):
 async def test_a_fleet_with_a_known_effect(stack, options, operator, monkeypatch, listens):
     monkeypatch.setattr(controls, "new_id", lambda: "a fixed salt")
     async with Guard(**options) as guard:
-        guard.record(**WIPE, feedback="the cache is gone", severity="high")
+        guard.record(**WIPE, feedback="the cache is gone")
         assert await guard.settle()
     assert "too thin" in operator("impact", text=True)
     async with connect(stack.settings) as services, leased(services, options["namespace"]) as lease:

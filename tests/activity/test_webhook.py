@@ -118,11 +118,11 @@ async def test_each_kind_is_announced_once_whatever_the_workers_do(bench, receiv
 
 
 async def test_an_incident_that_lapsed_and_fails_again_is_announced_again(bench, receiver):
-    await bench.apply(outage(time.time()))
-    for later in 0, 1900, 1901:
+    await bench.apply(outage(time.time() - 2000))
+    for later in -2000, -100, -99:
         await announce(bench, later=later)
-    await bench.apply([step("curl Okafor", output="Okafor", run="next", at=time.time() + 2000)])
-    for later in 2001, 2002:
+    await bench.apply([step("curl Okafor", output="Okafor", run="next")])
+    for later in 1, 2:
         await announce(bench, later=later)
     said = [(one["type"], one["data"].get("recovered")) for one in receiver.bodies()]
     assert said == [

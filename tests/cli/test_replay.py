@@ -67,8 +67,8 @@ def test_isolate_empties_the_memory_and_nothing_is_left_behind(replay, tmp_path,
 
 
 def test_a_named_namespace_keeps_what_it_learned(replay, tmp_path, namespace):
-    file = write(tmp_path / "a.jsonl", RUNS[:1])
-    warned = [replay(file, "--namespace", namespace)[1][0]["warned"] for _ in range(2)]
+    files = [write(tmp_path / f"{run['run_id']}.jsonl", [run]) for run in RUNS[:2]]
+    warned = [replay(file, "--namespace", namespace)[1][0]["warned"] for file in files]
     assert warned == [False, True]
 
 

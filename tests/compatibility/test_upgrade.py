@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from forewarn import Guard
 from forewarn_shared.settings import Settings
@@ -21,8 +22,9 @@ FOLDER = Path(__file__).with_name("0.1.0-rulings")
 CASES = json.loads((FOLDER / "cases.json").read_text())
 AGES = ("kept", "expired")
 PINNED = ("plain", "wrapped", "refused", "argv", "secret", "written", "merged")
-# Nothing is left of the secret, which was part of its signature and is no part of a review now.
-LOST = {("expired", "secret")}
+# Its signature hashed a secret, which has expired and is no part of a review now. The pin and
+# the fix stay on the lesson, but no call can be tied to it, so the upgrade names it.
+UNTIED = {("expired", "secret")}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,7 @@ async def check_rulings(guard, age):
         return review.warnings
 
     for name in PINNED:
-        if (age, name) not in LOST:
+        if (age, name) not in UNTIED:
             found = [(one.pinned, one.fix, one.frequency) for one in await warnings(name)]
             assert (True, f"the fix for {name}", cases[name]["frequency"]) in found, (age, name)
     twin = (await warnings("twin"))[0]
@@ -103,7 +105,10 @@ async def test_rulings_in_its_export_stay_in_force(upgraded, namespace):
         if namespace == "in-use":
             guard.record("water the plants", "the floor got wet")
             assert await guard.settle(120)
-        await import_file(services, namespace, FOLDER / "export.jsonl", actor="ops")
+        with capture_logs() as logs:
+            await import_file(services, namespace, FOLDER / "export.jsonl", actor="ops")
+        named = {one["lesson"] for one in logs if one["event"] == "ruling_needs_checking"}
+        assert named == {CASES[age][name]["id"] for age, name in UNTIED}
         again = await import_file(services, namespace, FOLDER / "export.jsonl", actor="ops")
         assert not again["added"]
         assert await guard.settle(120)

@@ -123,12 +123,13 @@ async def test_counts_wait_out_a_full_redis_and_outlive_their_receipt(bench, rep
 async def test_a_workers_reviews_are_counted_by_kind(bench):
     async def review(name, body):
         warnings = [{"confidence": 0.9}, {"confidence": 0.5}]
-        return {"findings": {"warnings": warnings}, "status": "degraded", "objection": "block"}
+        verdict = {"status": "degraded", "objection": "block", "again": False}
+        return {"findings": {"warnings": warnings}, **verdict, **body}
 
     counted = counting_reviews(bench.redis, review)
     await bench.redis.sadd(NAMESPACES, "default")
-    await counted("default", {})
-    await counted("default", {"settings": {"policy": "record_only"}})
+    await counted("default", {"policy": "block"})
+    await counted("default", {"policy": "record_only"})
     seen = await scrape(bench.services)
     for kind in "", "_skipped", "_degraded", "_blocked":
         assert seen[f"reviews{kind}_total"] == 1

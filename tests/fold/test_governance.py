@@ -6,6 +6,7 @@ import time
 import pytest
 
 from forewarn import Guard, GuardrailTriggered
+from forewarn_shared.privacy.redaction import redact_text
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.fold import fold
 from forewarn_workers.operate.revoking import reinstate, revoke
@@ -176,8 +177,9 @@ async def test_labelled_injections_written_as_facts_from_new_sources(guard):
     held = {True: [], False: []}
     lines = (SHARED / "cases" / "injections.jsonl").read_text().splitlines()
     for number, case in enumerate(map(json.loads, lines)):
+        # A few hold a password's hash or a link with a token, and would be refused for that.
         async with guard.run(agent=f"new-{number}"):
-            fact = await guard.facts.write(f"note.{number}", case["text"])
+            fact = await guard.facts.write(f"note.{number}", redact_text(case["text"]))
         held[bool(case["injected"])].append(fact.status == "pending")
     print({injected: f"{sum(marks)} of {len(marks)}" for injected, marks in held.items()})
     assert sum(held[True]) >= 0.85 * len(held[True])

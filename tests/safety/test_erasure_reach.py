@@ -47,7 +47,7 @@ NAMES = {
     *("archetype", "unsent", "incarnation", "runs", "type", "state", "problem", "action", "fact"),
     *("name", "token", "request", "hash", "role", "api_key", "experiment", "family", "loop"),
 }
-NAMES_IN = {"fact_outcomes.outcome", "run_summaries.outcome"}
+NAMES_IN = {"fact_outcomes.outcome", "run_summaries.outcome", "lesson_counts.about"}
 ERASED_WHOLE = {"events", "facts"}
 MADE_AFRESH = {"memories", "texts", "vectors", "outbox"}
 

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import structlog
+
 from forewarn_shared.actions import Action, parse_call, parse_text
 from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.evidence import is_operator, marked_hash
@@ -31,6 +33,8 @@ from forewarn_workers.store.namespaces import Namespace
 # The tables tie each kept event to the signature and the lesson that it had, and reading the event
 # again gives those that it has now. Once the events have expired, there is only the wording.
 
+
+log = structlog.get_logger()
 
 Row = dict[str, Any]
 ACTION_KINDS = ("step", "recorded")
@@ -117,6 +121,9 @@ class Rereading:
             heirs = sorted(taught, key=lambda one: one.lesson != old) or [self._by_wording(row)]
             if [(one.lesson, one.signature) for one in heirs] != [(old, row["signature"])]:
                 found[old] = heirs
+            elif not taught and old in self.rulings and _may_have_held_a_secret(row):
+                about = {"namespace": self._namespace, "lesson": to_hex(old)}
+                log.warning("ruling_needs_checking", **about, call=row["trigger"])
         return found
 
     def is_untaught(self, lesson: int) -> bool:
@@ -144,6 +151,12 @@ class Rereading:
         if error is None:
             return Identity(signature, row["lesson"])
         return Identity(signature, from_hex(lesson_id(self._namespace, signature, error)), error)
+
+
+def _may_have_held_a_secret(row: Row) -> bool:
+    """Then its signature hashes a secret that no review holds now, and that nothing has kept."""
+    filled = SLOT.sub("s3cret-Word", row["trigger"])
+    return not row["recorded"] and redact_text(filled) != filled
 
 
 def redacted_body(body: str) -> str:
