@@ -127,6 +127,10 @@ class FixEvidence:
     seconded: bool = False
     # Its text is from a subject's run, so its rare words are hidden.
     of_subject: bool = False
+    # The one repository or image that it holds in, or "" if it is the fleet's.
+    scope: str = ""
+    # Among a cause's remedies: an operator let it through, for one of the cause's lessons.
+    approved: bool = False
 
 
 @dataclass

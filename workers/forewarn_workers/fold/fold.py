@@ -27,6 +27,7 @@ from forewarn_workers.runtime.streams import write_anyway
 from forewarn_workers.store import (
     counts,
     events,
+    fixes,
     incidents,
     lessons,
     links,
@@ -50,7 +51,8 @@ async def fold(lease: Lease, chosen: list[str] | None = None) -> int:
         return await rebuild(lease)
     batch, tally = await _count_batch(lease, chosen)
     lease.touch(feature for feature, _, _ in tally.features)
-    changed = {signature for signature, _, _ in tally.actions} | await _mine(lease, batch)
+    mined = await _mine(lease, batch)
+    changed = {signature for signature, _, _ in tally.actions} | mined.actions
     changed |= await review_incidents(
         lease, _earliest((o["scope"], o["at"]) for o in tally.outcomes)
     )
@@ -148,7 +150,7 @@ async def _count_batch(
     return batch, tally
 
 
-async def _mine(lease: Lease, batch: list[Event]) -> set[int]:
+async def _mine(lease: Lease, batch: list[Event]) -> fixes.Touched:
     steps = (((e.run, e.source), e.at) for e in batch if isinstance(e, Step) and e.run is not None)
     return await review_fixes(lease, _earliest(steps))
 

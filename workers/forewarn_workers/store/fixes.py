@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from forewarn_shared.fixes import WINDOW
+from forewarn_shared.fixes.agreement import UNEXPLAINED, remedies_by_cause
+from forewarn_shared.hashing import digest
 from forewarn_shared.lessons.evidence import FixEvidence
 from forewarn_shared.lessons.memory import MOST_FIX_RUNS
 from forewarn_workers.store.database import Transaction
@@ -22,7 +24,13 @@ _MAY_BE_A_SUBJECTS = """EXISTS (SELECT FROM lesson_counts WHERE namespace = :nam
 _OF_LESSER_SOURCES = f"""(SELECT sum(found) - max(found) FROM (
     SELECT count(*) AS found FROM fixes WHERE {SOURCES} AND error = k.error AND key = k.key
     GROUP BY source) by_source)"""
-_UNEXPLAINED = "installs what the error does not name, on the word of one source"
+
+
+class Touched(NamedTuple):
+    """What must be served afresh."""
+
+    actions: set[int]
+    causes: set[int]
 
 
 async def steps_to_mine(
@@ -49,8 +57,8 @@ async def steps_to_mine(
 
 async def replace(
     tx: Transaction, namespace: Namespace, events: Sequence[str], rows: Sequence[dict[str, Any]]
-) -> set[int]:
-    """Replaces the fixes that these events showed working. Returns the actions to serve afresh."""
+) -> Touched:
+    """Replaces the fixes that these events showed working."""
     gone = await tx.rows(
         """DELETE FROM fixes WHERE namespace = :namespace AND event = ANY(:events)
            RETURNING signature, error, key""",
@@ -60,7 +68,7 @@ async def replace(
     await tx.insert("fixes", namespace.name, rows, "DO NOTHING")
     touched = [*map(tuple, gone), *((row["signature"], row["error"], row["key"]) for row in rows)]
     if not touched:
-        return set()
+        return Touched(set(), set())
     kinds = Counter((error, key) for _, error, key in touched)
     # Other actions that share a fix hear of each new run, until the count has reached its cap,
     # and of a second source whenever it comes.
@@ -77,7 +85,8 @@ async def replace(
         changes=list(kinds.values()),
         **namespace.scope,
     )
-    return {signature for signature, _, _ in touched} | set(sharing)
+    actions = {signature for signature, _, _ in touched} | set(sharing)
+    return Touched(actions, {cause for cause, _ in kinds})
 
 
 async def evidence(
@@ -102,9 +111,35 @@ async def evidence(
     for row in rows:
         values = dict(row._mapping)
         if values.pop("unexplained") and not row.seconded:
-            values["hazard"] = row.hazard or _UNEXPLAINED
+            values["hazard"] = row.hazard or UNEXPLAINED
         found[values.pop("lesson")].append(FixEvidence(**values))
     return found
+
+
+async def by_cause(
+    tx: Transaction, namespace: Namespace, keys: Collection[int]
+) -> dict[int, list[FixEvidence]]:
+    """From the latest runs of each source and scope. Rulings on a lesson's fix hold here too."""
+    rows = await tx.rows(
+        f"""SELECT f.*, approved_fix, rejected_fixes, r.fix = '' AS removed FROM (
+                SELECT *, row_number() OVER (
+                    PARTITION BY error, key, scope, source ORDER BY at DESC, event) AS recency
+                FROM (SELECT DISTINCT ON (error, key, run, lesson) * FROM fixes
+                      WHERE {SOURCES} AND error = ANY(:keys)
+                      ORDER BY error, key, run, lesson, at, event) once) f
+            LEFT JOIN lesson_rulings r USING (namespace, lesson)
+            WHERE recency <= {3 * MOST_FIX_RUNS} OR r.lesson IS NOT NULL""",
+        keys=list(keys),
+        **namespace.scope,
+    )
+    return remedies_by_cause(
+        {
+            **row._mapping,
+            "approved": digest(row.text) == row.approved_fix,
+            "refused": row.removed or digest(row.text) in (row.rejected_fixes or ()),
+        }
+        for row in rows
+    )
 
 
 def _count(column: str, row: str, most: str) -> str:

@@ -152,6 +152,7 @@ table(
     "fixes",
     {"event": Text, "lesson": BigInteger},
     {
+        # `error` is the key of the cause. In rows from 0.1.0 it is the signature of the error.
         **dict.fromkeys(("signature", "error", "key"), BigInteger),
         "text": Text,
         "kind": Text,
@@ -164,6 +165,10 @@ table(
     Column("unexplained", Boolean),
     # The hash of its run's subject, or 0 for none. Null in rows from 0.1.0.
     Column("subject", BigInteger),
+    # Its run's repository or image.
+    Column("scope", Text),
+    # Set if only the cause serves it: "scope" for a scope's own words, or "fallback".
+    Column("reach", Text),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
 )

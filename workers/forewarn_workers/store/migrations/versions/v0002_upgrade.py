@@ -25,6 +25,8 @@ def _give_fixes_their_kind() -> None:
     )
     op.alter_column("fixes", "kind", nullable=False)
     op.add_column("fixes", sa.Column("unexplained", sa.Boolean()))
+    op.add_column("fixes", sa.Column("scope", sa.Text()))
+    op.add_column("fixes", sa.Column("reach", sa.Text()))
 
 
 def _count_words_by_subject() -> None:
