@@ -16,15 +16,19 @@ if TYPE_CHECKING:
     from forewarn._monitor import Monitor, analyze_file, analyze_trace
     from forewarn._run import Run, SyncRun
     from forewarn._testing import testing
+    from forewarn_shared.causes import Briefed
     from forewarn_shared.errors import ForewarnError, InvalidInput, SettingsError, Unavailable
     from forewarn_shared.facts.fact import Fact
     from forewarn_shared.loops.report import LoopReport, convergence_score
     from forewarn_shared.loops.signals import Signal
     from forewarn_shared.loops.step import ObservedStep
     from forewarn_shared.review import Decision, DriftResult, Reinforcement, Related, StepWarning
+    from forewarn_shared.run.advice import Briefing, Hint
     from forewarn_shared.run.review import Review
 
 __all__ = [
+    "Briefed",
+    "Briefing",
     "Decision",
     "DriftResult",
     "Fact",
@@ -34,6 +38,7 @@ __all__ = [
     "GuardrailError",
     "GuardrailTriggered",
     "GuardrailUnchecked",
+    "Hint",
     "InvalidInput",
     "LoopInterrupted",
     "LoopReport",
@@ -63,6 +68,7 @@ _HOMES = (
     "forewarn._decorator",
     "forewarn._errors",
     "forewarn_shared.run.review",
+    "forewarn_shared.run.advice",
     "forewarn._run",
     "forewarn._testing",
     "forewarn_shared.review",

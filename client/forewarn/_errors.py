@@ -98,7 +98,9 @@ def count_review(metrics: Metrics, review: Review, stop: Objection | None) -> No
         metrics.count("reviews_stale_total")
     elif review.status == "unchecked":
         metrics.count("reviews_unchecked_total")
-    if stop == "block":
+    if review.hold:
+        metrics.count("reviews_held_total")
+    elif stop == "block":
         metrics.count("reviews_blocked_total")
     elif stop == "loop":
         metrics.count("reviews_interrupted_total")

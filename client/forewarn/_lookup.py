@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,9 +19,17 @@ from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.facts.fact import RENEW_EVERY
 from forewarn_shared.facts.requests import Caller, FactRequest, Renew
 from forewarn_shared.facts.shelf import called_up, with_lessons
+from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.lessons.warning import Found, recall, with_trust
 from forewarn_shared.review import Findings
 from forewarn_shared.risk.citations import deliberate_memories
+from forewarn_shared.run.advice import (
+    Brief,
+    Briefing,
+    BriefingReply,
+    BriefingRequest,
+    briefing_items,
+)
 from forewarn_shared.run.state import Answer, Proposal, RunState, unchecked
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.feed import Position
@@ -150,6 +158,42 @@ async def look_up(
             answer = _word_for_word(core, call.action, str(error), now)
     renew_cited(core, answer.findings, now)
     return answer
+
+
+async def look_up_briefing(
+    core: Core,
+    wait: Wait,
+    brief: Brief,
+    context: Mapping[str, str],
+    chosen: list[str] | None,
+    until: float,
+) -> Briefing:
+    """All of its items, whether or not the run may hear them."""
+    cache, now = core.link.cache, core.clock()
+    # Only a first briefing is chosen by the goal, which is costly to rid of secrets.
+    brief = brief._replace(goal=core.outgoing.text(brief.goal) if chosen is None else "")
+    if cache is not None and await _has_cache(core, wait, until):
+        status, reason = cache.status()
+        if status == "unchecked" or (replica := cache.replica) is None:
+            return Briefing(status="unchecked", reason=reason)
+        items = briefing_items(replica.causes, brief, context, now, chosen)
+        return Briefing(items=items, status=status, reason=reason)
+    request = BriefingRequest(
+        **brief._asdict(), context=dict(context), now=now, chosen=chosen, controls=core.controls.tag
+    )
+    try:
+        body = await core.ask(wait, "briefing", request.model_dump(), _left(until))
+    except Unavailable as error:
+        return Briefing(status="unchecked", reason=str(error))
+    if (reply := BriefingReply(**body)).controls is not None:
+        core.controls = decode_controls(reply.controls)
+    return Briefing(items=reply.items)
+
+
+def at_hand(core: Core) -> Replica | None:
+    """What a hint can be looked up in without waiting."""
+    cache = core.link.cache
+    return None if cache is None or cache.status()[0] == "unchecked" else cache.replica
 
 
 def _word_for_word(core: Core, prose: str | None, problem: str, now: float) -> Answer:

@@ -1,6 +1,6 @@
 """One agent's attempt at one goal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Self, TypedDict, Unpack
 
@@ -13,7 +13,9 @@ from forewarn_shared.controls.document import child_id, family_of
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.privacy.outgoing import checked_name
+from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.review import Decision, DriftResult
+from forewarn_shared.run.advice import Briefing, Hint, checked_brief
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.review import Review
 from forewarn_shared.wire.events import new_id
@@ -72,7 +74,7 @@ class BaseRun:
         }
         self._core: Core = core
         watch = watch_for(core, agent)
-        goal = goal or (watch.goal if watch else "")
+        self._goal = goal = goal or (watch.goal if watch else "")
         self._steps: Steps = Steps(
             core,
             self.run_id,
@@ -126,8 +128,10 @@ class BaseRun:
         output: object = "",
         tokens: int | None = None,
         cost: float | None = None,
-    ) -> None:
+    ) -> Hint | None:
         """Reports how a reviewed step went. It never waits and never raises.
+
+        Returns the remedy for its error, if the fleet knows one.
 
         Args:
             step: Its review, or its id.
@@ -136,7 +140,7 @@ class BaseRun:
             tokens: The tokens that the step took, for the run's budget.
             cost: What it cost, for the run's budget.
         """
-        self._steps.close(step, ok, output, tokens, cost)
+        return self._steps.close(step, ok, output, tokens, cost)
 
     def record_step(
         self,
@@ -149,8 +153,8 @@ class BaseRun:
         step_id: str | None = None,
         tokens: int | None = None,
         cost: float | None = None,
-    ) -> None:
-        """Reports a step that was not reviewed.
+    ) -> Hint | None:
+        """Reports a step that was not reviewed. Returns a hint, as `after_step` does.
 
         Args:
             action: The step in prose. Give this, or `tool` with its `args`.
@@ -162,7 +166,7 @@ class BaseRun:
             tokens: The tokens that the step took, for the run's budget.
             cost: What it cost, for the run's budget.
         """
-        self._steps.add(action, tool, args, step_id, ok, output, tokens, cost)
+        return self._steps.add(action, tool, args, step_id, ok, output, tokens, cost)
 
     def finish(self, success: bool | None = None) -> None:
         """Reports the run's outcome. Without this call, it stays unknown.
@@ -189,10 +193,15 @@ class BaseRun:
     def _say(self, kind: str, text: str, reply: str | None = None) -> None:
         if kind != "anchor":
             self._steps.said(kind)
+        if kind == "user":
+            self._goal = self._goal or text
         outgoing = self._core.outgoing
         self._core.publish(
             kind, lambda: self._steps.fields(text=outgoing.text(text, _LONGEST_SPEECH), reply=reply)
         )
+
+    async def _brief(self, wait: Wait, max_chars: int, tools: Iterable[str]) -> Briefing:
+        return await self._steps.brief(wait, checked_brief(self._goal, tools, max_chars))
 
     async def _observe(self, wait: Wait, text: str, timeout: float) -> DriftResult | None:
         if (watch := self._steps.watch) is None:
@@ -221,6 +230,19 @@ class Run(BaseRun):
 
     async def __aexit__(self, *_: object) -> None:
         await self._leave(suspend)
+
+    async def briefing(
+        self, max_chars: int = USUAL_BUDGET, *, tools: Iterable[str] = ()
+    ) -> Briefing:
+        """What is most worth knowing here before the run starts. It stays the same through the run.
+
+        It waits no longer than a review, and is empty if nothing could be looked up.
+
+        Args:
+            max_chars: The most that its `as_prompt()` may take.
+            tools: The names of the agent's tools. With them, it leaves out what is about others.
+        """
+        return await self._brief(suspend, max_chars, tools)
 
     async def before_step(
         self,
@@ -263,6 +285,17 @@ class SyncRun(BaseRun):
 
     def __exit__(self, *_: object) -> None:
         finish(self._leave(block))
+
+    def briefing(self, max_chars: int = USUAL_BUDGET, *, tools: Iterable[str] = ()) -> Briefing:
+        """What is most worth knowing here before the run starts. It stays the same through the run.
+
+        It waits no longer than a review, and is empty if nothing could be looked up.
+
+        Args:
+            max_chars: The most that its `as_prompt()` may take.
+            tools: The names of the agent's tools. With them, it leaves out what is about others.
+        """
+        return finish(self._brief(block, max_chars, tools))
 
     def before_step(
         self,

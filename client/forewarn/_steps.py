@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,14 @@ from forewarn._core import Core, Lineage
 from forewarn._errors import RAISES, Enforcement, adjusted, count_review
 from forewarn._link.waiting import Wait
 from forewarn._listening import Channel, Peers, Watch
-from forewarn._lookup import await_controls, controls_of, keep_asking, look_up
+from forewarn._lookup import (
+    at_hand,
+    await_controls,
+    controls_of,
+    keep_asking,
+    look_up,
+    look_up_briefing,
+)
 from forewarn_shared.controls.document import NO_CONTROLS, Controls, Stance
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.report import LoopReport
@@ -22,11 +29,12 @@ from forewarn_shared.loops.signals import Detector, Signal
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.privacy.outgoing import SafeCall, check_one_action, checked_name
 from forewarn_shared.results import read_result
-from forewarn_shared.review import Decision
+from forewarn_shared.review import Decision, Findings
+from forewarn_shared.run.advice import Brief, Briefing, Hint
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_shared.run.policy import enforces_loops
-from forewarn_shared.run.review import Review
+from forewarn_shared.run.review import Review, Telling
 from forewarn_shared.run.state import NO_NEWS, Answer, Origin, Proposal, RunState, unchecked
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.events import new_id
@@ -56,6 +64,10 @@ class Steps:
         self.lineage = Lineage(core, run_id, link or Ancestry(), joined=joined)
         # False for a replay or a question, which is no agent at work: no mode applies to it.
         self.obeys = True
+        # A replay runs in shadow, and is given the text that its model would have read.
+        self.rehearses = False
+        # False where results are reported at leisure, so that nothing tells how long a call took.
+        self.timed = True
         # Replay sets this, as a recorded step has a time and an agent of its own.
         self.origin: Origin | None = None
         self._agent, self._began = agent, core.clock()
@@ -76,6 +88,11 @@ class Steps:
     @property
     def envelope(self) -> dict[str, Any]:
         return {"source": self.source, "run": self.run_id, "subject": self.lineage.link.subject}
+
+    @property
+    def _speaking(self) -> Settings:
+        own = self.core.settings
+        return adjusted(own, {"policy": "warn"}) if self.rehearses else own
 
     def fields(self, **fields: Any) -> dict[str, Any]:
         watched = self.watch and self.watch.agent
@@ -105,6 +122,29 @@ class Steps:
         if paused is not None:
             self.core.publish("resumed", self.fields)
 
+    async def brief(self, wait: Wait, brief: Brief) -> Briefing:
+        core, own, state = self.core, self._speaking, self._state
+        until = time.monotonic() + own.deadline
+        with core.metrics.contained():
+            stance = self._stance(self._controls(), None)
+            if stance.applied(own).policy == "record_only":
+                return Briefing(status="unchecked", reason=stance.why_not_reviewed)
+            if self.lineage.open and self.obeys:
+                await self.lineage.learn(wait, own.deadline / 2)
+            context = self.lineage.link.context or {}
+            found = await look_up_briefing(core, wait, brief, context, state.briefed, until)
+            if found.status == "unchecked":
+                return found
+            stance = self._stance(self._controls(), None)
+            with self._lock:
+                first = state.briefed is None
+                items = state.brief(found.items, brief, stance, own, self.family)
+                self._publish_due()
+            if first and items:
+                core.metrics.count("briefings_total")
+            return replace(found, items=items)
+        return Briefing(status="unchecked", reason="internal error")
+
     async def review(
         self,
         wait: Wait,
@@ -125,23 +165,21 @@ class Steps:
         hits = [] if tool is None or not controls.rules else controls.hit_by(tool, args)
         # Taken in any case, or a change of mode would bring out news that is long stale.
         news = self.watch.news(self.channel) if self.watch else NO_NEWS
+        asking: dict[str, Any] = {"run": self.run_id, "now": core.clock()}
+        asking["acknowledged"] = enforcement.get("acknowledged", False)
         with self._lock:
-            self._begin(step, stance.applied(own))
+            held = self._state.holds(step, answer, hits, stance, own, **asking)
+            self._begin(step, stance.applied(own), held=held)
             review = self._state.review(
-                step,
-                answer,
-                hits,
-                stance,
-                own,
-                run=self.run_id,
-                family=self.family,
-                acknowledged=enforcement.get("acknowledged", False),
-                news=news,
-                now=core.clock(),
+                step, answer, hits, stance, own, family=self.family, news=news, **asking
             )
             if (stop := review._telling.objection) or step.call is None:
                 self._state.open.pop(step.id, None)
             self._publish_due()
+        step.began = core.clock() if self.timed else None
+        if self.rehearses:
+            told = Findings(review.risk, review.warnings, review.reinforcements)
+            vars(review)["telling"] = Telling(told, self._state.told)
         count_review(core.metrics, review, stop)
         if stop is not None:
             raise RAISES[stop](review)
@@ -149,16 +187,18 @@ class Steps:
 
     def close(
         self, step: Review | str, ok: bool, output: object, tokens: object, cost: object
-    ) -> None:
-        def fields() -> dict[str, Any]:
+    ) -> Hint | None:
+        def step_of() -> Proposal:
             with self._lock:
                 step_id = step.step_id if isinstance(step, Review) else str(step)
                 opened = self._state.open.pop(step_id, None)
             if opened is None:
                 raise InvalidInput("after_step was given a step that is not open in this run")
-            return self._result(opened, ok, output, tokens, cost)
+            return opened
 
-        self.core.publish("step", fields)
+        # A policy for this step alone holds for its hint too.
+        silent = isinstance(step, Review) and step._telling.hushed
+        return self._report(step_of, (ok, output, tokens, cost), silent=silent)
 
     def close_unjudged(self, review: Review, output: str, tokens: object, cost: object) -> None:
         """A result that is neither failure nor success teaches nothing, but it can repeat."""
@@ -175,16 +215,43 @@ class Steps:
         args: object,
         step_id: str | None,
         *result: Any,
-    ) -> None:
+    ) -> Hint | None:
         """Publishes a step that was not reviewed. `result` is as for `close`."""
         check_one_action(action, tool, args)
         step = Proposal(new_id() if step_id is None else checked_name("step_id", step_id), None)
 
-        def fields() -> dict[str, Any]:
+        def step_of() -> Proposal:
             self._fill(step, self.core.outgoing.call(action, tool, args))
-            return self._result(step, *result)
+            return step
+
+        return self._report(step_of, result)
+
+    def _report(
+        self, step_of: Callable[[], Proposal], result: tuple[Any, ...], *, silent: bool = False
+    ) -> Hint | None:
+        hint: Hint | None = None
+
+        def fields() -> dict[str, Any]:
+            nonlocal hint
+            event = self._result(step := step_of(), *result)
+            if not silent:
+                with self.core.metrics.contained():
+                    hint = self._hint(step, event["ok"], event["output"])
+            return event
 
         self.core.publish("step", fields)
+        return hint
+
+    def _hint(self, step: Proposal, ok: bool, output: str) -> Hint | None:
+        core = self.core
+        if step.call is None or (replica := at_hand(core)) is None:
+            return None
+        settings = self._stance(self._controls(), step.call.tool).applied(self._speaking)
+        with self._lock:
+            hint = self._state.hint(step, ok, output, replica, settings, core.clock())
+        if hint is not None:
+            core.metrics.count("hints_total")
+        return hint
 
     async def _look_up(
         self,
@@ -224,7 +291,7 @@ class Steps:
 
     def _fill(self, step: Proposal, call: SafeCall) -> SafeCall:
         step.call, step.context = call, self.lineage.link.context or {}
-        step.mark = mark_of(call.withheld, MARK_KEY)
+        step.mark, step.subject = mark_of(call.withheld, MARK_KEY), self.lineage.link.subject
         return call
 
     def _controls(self) -> Controls:
@@ -235,14 +302,16 @@ class Steps:
     def _stance(self, controls: Controls, tool: str | None) -> Stance:
         return controls.stance(self._names, tool, self.family) if self.obeys else Stance()
 
-    def _begin(self, step: Proposal, settings: Settings, *, made: bool = False) -> None:
+    def _begin(
+        self, step: Proposal, settings: Settings, *, made: bool = False, held: bool = False
+    ) -> None:
         origin = self.origin or Origin(self.core.clock() - self._began, self._agent)
         watching = settings.policy != "record_only"
         with self.core.metrics.contained():
             if watching:
                 self._state.enforce(enforces_loops(settings))
                 self._hear()
-            self._state.begin(step, origin if watching else None, made=made)
+            self._state.begin(step, origin if watching and not held else None, made=made)
 
     def _end(
         self, step: Proposal, ok: bool | None, output: str, tokens: float | None, cost: float | None
@@ -280,6 +349,7 @@ class Steps:
             output=text,
             tokens=None if spent is None else int(spent),
             cost=_amount(cost),
+            seconds=None if step.began is None else round(max(0.0, at - step.began), 1) or None,
             lessons=step.lessons or None,
             fixed=fixed or None,
         )

@@ -182,6 +182,9 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
         questions = {
             "review": reviewer.on_review,
             "run_review": counting_reviews(services.redis, for_run.on_review),
+            "briefing": reviewer.on_briefing,
+            "run_briefing": for_run.on_briefing,
+            "run_hint": for_run.on_hint,
             "fact_query": facts.on_query,
         }
         rounds["search"] = Answerer(services, "search", questions, 4).take_request

@@ -11,12 +11,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
+from forewarn_shared.causes import Briefed
 from forewarn_shared.controls.document import Controls, Stance
 from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import digest
 from forewarn_shared.privacy.outgoing import SafeCall
+from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.review import Decision, Findings
+from forewarn_shared.run.advice import Hint
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import LOG_LENGTH, MARK_FIELD, NOTE_FIELD
 from forewarn_shared.run.policy import Objection
@@ -49,23 +52,56 @@ class _Call(BaseModel):
     mark: int = 0
     # Why the arguments were left out.
     unreadable: str | None = None
+    subject: Name | None = None
 
     def proposal(self) -> Proposal:
         call = None if self.unreadable else SafeCall(self.tool, self.args, self.action)
-        return Proposal(self.step, call, self.context, self.mark)
+        return Proposal(self.step, call, self.context, self.mark, subject=self.subject)
 
 
-class RunReviewRequest(_Call):
+class RunRequest(BaseModel):
+    """What every question about a run says. Its log fills in the context and the subject."""
+
     run: Name
     source: Name
     now: Annotated[float, Field(allow_inf_nan=False)]
+    context: dict[str, str] = {}
     subject: Name | None = None
+    # Those for which `is_run_setting` holds. The rest have their defaults.
+    settings: dict[str, Any] = {}
+
+
+class RunBriefingRequest(RunRequest):
+    # Without it, the goal that the run started with.
+    goal: str = ""
+    tools: list[str] = []
+    max_chars: int = USUAL_BUDGET
+    # For a run that has not said who it is yet.
+    agent: str | None = None
+
+
+class RunBriefingReply(BaseModel):
+    items: list[Briefed] = []
+    prompt: str = ""
+
+
+class RunHintRequest(RunRequest, _Call):
+    ok: bool | None = False
+    output: str
+
+
+class RunHintReply(BaseModel):
+    hint: Hint | None = None
+    prompt: str = ""
+
+
+class RunReviewRequest(RunRequest, _Call):
     acknowledged: bool = False
     # The whole of a script that `args` hold only the ends of. The log does not take it.
     script: str | None = None
     max_chars: int | None = None
-    # Those for which `is_run_setting` holds. The rest have their defaults.
-    settings: dict[str, Any] = {}
+    # The model will read the note together with the call's result, so it need not foretell that.
+    beside: bool = False
     # Only the caller has the whole call, so it judges the rules: these are the tag of the controls
     # that it used, and the names of the rules that were hit, each with its doubt.
     controls: int | None = None
@@ -99,9 +135,12 @@ class RunReviewReply(ReviewReply):
     trial: bool = False
     # Notes for the model, without what the run was told before.
     prompt: str = ""
+    # Give the model `held_prompt` instead of running the call. The same call again goes through.
+    hold: bool = False
+    held_prompt: str = ""
 
     @classmethod
-    def of(cls, review: Review, max_chars: int | None = None) -> Self:
+    def of(cls, review: Review, max_chars: int | None = None, *, beside: bool = False) -> Self:
         return cls(
             findings=Findings(review.risk, review.warnings, review.reinforcements, review.related),
             status=review.status,
@@ -110,7 +149,9 @@ class RunReviewReply(ReviewReply):
             objection=review._telling.objection,
             policy=review.policy,
             trial=review.trial,
-            prompt=review.as_prompt(max_chars),
+            prompt=review._beside_result(max_chars) if beside else review.as_prompt(max_chars),
+            hold=review.hold,
+            held_prompt=review.as_held(max_chars) if review.hold else "",
         )
 
 
@@ -140,6 +181,7 @@ class Asked(_Call):
     at: float
     # A loop that interrupts the run refuses this call.
     enforced: bool
+    held: bool = False
     # Said again with every call, since the log forgets how the run began.
     agent: str | None = None
     family: str | None = None
@@ -147,7 +189,7 @@ class Asked(_Call):
 
 
 class Told(BaseModel):
-    """A review was given. It holds no remembered text, which may be erased at any time."""
+    """Advice was given. It holds no remembered text, which may be erased at any time."""
 
     kind: Literal["told"] = "told"
     step: str
@@ -162,6 +204,10 @@ class Told(BaseModel):
     experiment: str | None = None
     # How far the run's channel has been read.
     heard: str | None = None
+    # What the step was held for.
+    held: list[int] = []
+    # The items of a briefing that was asked for.
+    briefed: list[str] | None = None
 
 
 _NOTE: TypeAdapter[Asked | Told] = TypeAdapter(Annotated[Asked | Told, Field(discriminator="kind")])
@@ -191,6 +237,7 @@ class Identity:
     family: str | None = None
     link: Ancestry = field(default_factory=Ancestry)
     started: bool = False
+    goal: str = ""
     # The agent as which its drift is watched.
     watched: str | None = None
 
@@ -207,6 +254,7 @@ class Identity:
             self.link = self.link.over(item.link)
         elif isinstance(item, RunStarted):
             self.agent, self.started = item.agent or self.agent, True
+            self.goal = self.goal or item.goal
             self.link = Ancestry(item.parent, item.subject, item.context).over(self.link)
         if not isinstance(item, Asked | Told):
             self.watched = item.watched or self.watched
@@ -230,7 +278,7 @@ class RemoteRun:
             self.identity.take(item)
             if isinstance(item, Asked):
                 self.state.enforce(item.enforced)
-                self.state.begin(item.proposal(), self._origin(item.at))
+                self.state.begin(item.proposal(), None if item.held else self._origin(item.at))
             elif isinstance(item, Told):
                 self._told(item)
             elif item.id not in self._events:
@@ -239,7 +287,7 @@ class RemoteRun:
         self.position = entries[-1][0] if entries else self.position
 
     def note_on(self, step: Proposal, published: list[Due], heard: str | None) -> Told:
-        """What a review changed in the state, for the workers that did not give it."""
+        """What advice changed in the state, for the workers that did not give it."""
         signature = step.action.signature if step.action else None
         return Told(
             step=step.id,
@@ -249,12 +297,16 @@ class RemoteRun:
             published=list(map(due_id, published)),
             experiment=self.state.experiment,
             heard=heard or self.heard,
+            held=[key for key in step.held_for if key in self.state.held],
+            briefed=None if step.id else self.state.briefed,
         )
 
     def _told(self, note: Told) -> None:
         state, self.heard = self.state, note.heard or self.heard
         state.experiment = note.experiment or state.experiment
         state.told.update(dict.fromkeys(note.lines, note.step))
+        state.held.update(note.held)
+        state.briefed = note.briefed if state.briefed is None else state.briefed
         state.due = [due for due in state.due if due_id(due) not in note.published]
         if note.signature is not None and note.offered:
             state.offer(note.signature, note.offered)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from forewarn_shared.hashing import digest
-from forewarn_shared.prompt import advice, compose
+from forewarn_shared.prompt import advice, beside, compose
 from forewarn_shared.review import (
     Decision,
     DriftResult,
@@ -17,6 +17,11 @@ from forewarn_shared.review import (
 )
 from forewarn_shared.run.policy import Objection
 from forewarn_shared.settings import Policy
+
+_HELD = (
+    "Forewarn held this call, so it has not run. Read the note below. "
+    "If you still want the call, make it again and it will run."
+)
 
 
 class Telling(NamedTuple):
@@ -53,6 +58,9 @@ class Review:
     policy: Policy = "warn"
     # The step would have been blocked, and is let through to see whether it works again.
     trial: bool = False
+    # The call is costly to try, and new to the run: give the model `as_held()` instead of running
+    # it. The same call again goes through.
+    hold: bool = False
 
     @property
     def _telling(self) -> Telling:
@@ -77,13 +85,30 @@ class Review:
             max_chars: The most that the lines may take. Without it they take about 1,200, and
                 more where a person's words need it. The reason for a stop is always given.
         """
-        findings, lines, objection, hushed = self._telling
+        return self._composed(self._telling.findings, max_chars)
+
+    def as_held(self, max_chars: int | None = None) -> str:
+        """What to give the model in place of the result of a call that was held.
+
+        Args:
+            max_chars: As for `as_prompt`. The reason for the hold is always given.
+        """
+        return f"{_HELD}\n{self.as_prompt(max_chars)}"
+
+    def _beside_result(self, max_chars: int | None = None, *, worked: bool = False) -> str:
+        """`as_prompt` for a model that reads it together with the call's result."""
+        if self.hold or self._telling.objection:
+            return self.as_prompt(max_chars)
+        return self._composed(beside(self._telling.findings, worked=worked), max_chars)
+
+    def _composed(self, findings: Findings, max_chars: int | None) -> str:
+        _, lines, objection, hushed = self._telling
         text, keys = compose(
             findings,
             () if hushed else advice(self.decision),
             nudge=self.nudge,
             trial=self.trial,
-            stopped=objection is not None,
+            stopped=objection is not None or self.hold,
             heard=lambda key: lines.get(digest(key), self.step_id) != self.step_id,
             budget=max_chars,
         )

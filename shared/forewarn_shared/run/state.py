@@ -1,8 +1,9 @@
 """All that one run knows, and the reviews that follow from it. Every way in goes through here.
 
-A step is proposed (`begin`), looked up (`recall`), judged (`review`) and ended (`end`). The client
-keeps a state in memory, and a search worker rebuilds one from the run's log; neither decides
-anything itself. Nothing here waits, reads a clock or takes a lock.
+A run is briefed (`brief`). A step is looked up (`recall`), proposed (`begin`), judged (`review`),
+ended (`end`) and perhaps given a remedy (`hint`). The client keeps a state in memory, and a search
+worker rebuilds one from the run's log; neither decides anything itself. Nothing here waits, reads
+a clock or takes a lock.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,18 +12,22 @@ from typing import Any, NamedTuple
 
 from forewarn_shared.actions import Action, parse_call
 from forewarn_shared.calls import read_call
+from forewarn_shared.causes import Briefed
 from forewarn_shared.controls.document import Stance
 from forewarn_shared.controls.rules import Hit, with_rules
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.fixes.hints import hint_for
+from forewarn_shared.hashing import digest
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.loops.report import Entry
 from forewarn_shared.loops.signals import CONTINUE, Detector, interrupts
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.loops.watch import Announcer, Watch
 from forewarn_shared.privacy.outgoing import SafeCall
-from forewarn_shared.results import read_result
-from forewarn_shared.review import DriftResult, Findings, Status, moment
+from forewarn_shared.results import Result, read_result
+from forewarn_shared.review import DriftResult, Findings, Status, StepWarning, moment
 from forewarn_shared.risk import RunHistory, review_call
+from forewarn_shared.run.advice import Brief, Hint, fitted, is_silent
 from forewarn_shared.run.policy import judge, warned_fields
 from forewarn_shared.run.review import Review, Telling
 from forewarn_shared.settings import Settings
@@ -53,9 +58,14 @@ class Proposal:
     mark: int = 0
     # The whole of a script that `call` holds only the ends of.
     script: str | None = None
+    subject: str | None = None
+    # When its review ended, if its result is reported as soon as it is known.
+    began: float | None = None
     # The lessons that its review warned of.
     lessons: list[str] = field(default_factory=list)
     watched: tuple[ObservedStep, Entry] | None = None
+    # The warnings that it is held for, each under a hash of the call and the lesson.
+    held_for: dict[int, StepWarning] = field(default_factory=dict)
     _action: Action | None = None
 
     @property
@@ -64,6 +74,13 @@ class Proposal:
         if self._action is None and self.call and self.call.tool is not None:
             self._action = parse_call(self.call.tool, self.call.args or {}, self.context)
         return self._action
+
+    def result(self, ok: bool | None, output: str) -> Result:
+        action = self.action
+        call = (
+            None if action is None or action.tool is None else read_call(action.tool, action.args)
+        )
+        return read_result(output, ok=ok, call=call)
 
 
 class Answer(NamedTuple):
@@ -126,6 +143,10 @@ class RunState:
         self.open: dict[str, Proposal] = {}
         self.due: list[Due] = []
         self.told: dict[int, str] = {}
+        # The ids of its briefing's items, once it has had one.
+        self.briefed: list[str] | None = None
+        # The keys of all that its steps were `held_for`.
+        self.held: set[int] = set()
         # The experiment that the run has been enrolled in.
         self.experiment: str | None = None
         # Whether a loop interrupts the run, as of its latest step.
@@ -148,6 +169,45 @@ class RunState:
 
     def enforce(self, enforcing: bool) -> None:
         self.enforcing, self.watch.latch = enforcing, enforcing and self._latches
+
+    def brief(
+        self, items: list[Briefed], brief: Brief, stance: Stance, own: Settings, family: str | None
+    ) -> list[Briefed]:
+        """Of the `briefing_items` that were looked up, those that the run is given."""
+        self._enrol(stance, family)
+        if self.briefed is None:
+            self.briefed = [one.id for one in items]
+        return fitted(items, brief.max_chars, stance, own)
+
+    def holds(
+        self,
+        step: Proposal,
+        answer: Answer,
+        hits: Iterable[Hit],
+        stance: Stance,
+        own: Settings,
+        *,
+        run: str | None,
+        acknowledged: bool,
+        now: float,
+    ) -> bool:
+        """Whether to hold a step. Ask before `begin`, as a held step is not watched for loops."""
+        # Outside a run, nothing would know the same call when it came again.
+        if run is None or step.call is None or acknowledged:
+            return False
+        if not any(one.holds for one in answer.findings.warnings):
+            return False
+        findings, decision = with_rules(answer.findings, hits, now), self.watch.decision
+        verdict = judge(
+            findings, answer.status, decision, own, stance, acknowledged=False, caller=run, now=now
+        )
+        if verdict.objection or verdict.trial:
+            return False
+        # Not by its signature: a call with another id may be made before the note is read.
+        call = str(observed(step.call, Origin(), step.mark).call)
+        keyed = {digest(call, one.lesson_id): one for one in verdict.told.warnings if one.holds}
+        step.held_for = {key: one for key, one in keyed.items() if key not in self.held}
+        return bool(step.held_for)
 
     def begin(self, step: Proposal, origin: Origin | None, *, made: bool = False) -> None:
         """Takes a call that is about to run, or was `made` unreviewed.
@@ -225,18 +285,24 @@ class RunState:
             caller=run or step.id,
             now=now,
         )
-        if stance.experiment is not None and stance.experiment != self.experiment:
-            self.experiment = stance.experiment
-            fields = {"experiment": stance.experiment, "arm": stance.arm, "family": family}
-            self.due.append(Due("enrolled", stance.experiment, fields))
+        self._enrol(stance, family)
+        told, hold = verdict.told, bool(step.held_for) and verdict.objection is None
+        if hold:
+            self.held.update(step.held_for)
+            # The first warning is the reason that the model is given.
+            reasons = list(step.held_for.values())
+            rest = [one for one in told.warnings if one not in reasons]
+            told = replace(told, warnings=reasons + rest)
         if warned := warned_fields(findings, verdict, settings):
             step.lessons = warned["lessons"]
-            self.due.append(Due("warned", step.id, {"step": step.id, **warned}))
+            self.due.append(
+                Due("warned", step.id, {"step": step.id, "held": hold or None, **warned})
+            )
         # A fix that rewrites the call is applied by making another call, not by coming back.
         fixes = [w.lesson_id for w in findings.warnings if w.fix_kind in ("prepare", "written")]
         if fixes and step.action:
             self.offer(step.action.signature, fixes)
-        hushed = settings.policy in ("shadow", "record_only")
+        hushed = is_silent(settings)
         review = Review(
             step_id=step.id,
             query=step.call.query if step.call else "",
@@ -248,22 +314,51 @@ class RunState:
             drift=news.drift,
             policy=settings.policy,
             trial=verdict.trial,
+            hold=hold,
             **vars(findings),
         )
-        vars(review)["telling"] = Telling(verdict.told, self.told, verdict.objection, hushed)
+        vars(review)["telling"] = Telling(told, self.told, verdict.objection, hushed)
         return review
 
     def learn(self, step: Proposal, ok: bool, output: str, at: float) -> list[str]:
         """Adds a result to the run's evidence. Gives the lessons whose fix came before the step."""
         if (action := step.action) is None:
             return []
-        call = None if action.tool is None else read_call(action.tool, action.args)
-        if (result := read_result(output, ok=ok, call=call)).kind == "unknown":
+        if (result := step.result(ok, output)).kind == "unknown":
             return []
         fixed = self.fixed(action.signature)
         self._offers.pop(action.signature, None)
         self.history.add(action, ok=ok, output=result.text, at=at)
         return fixed
+
+    def hint(
+        self,
+        step: Proposal,
+        ok: bool | None,
+        output: str,
+        replica: Replica,
+        settings: Settings,
+        now: float,
+    ) -> Hint | None:
+        """The remedy for a step's error. `settings` are as its stance applies them."""
+        if is_silent(settings) or (action := step.action) is None:
+            return None
+        # A step that is reported again is given its hint again.
+        told = {key for key, at in self.told.items() if at != step.id}
+        where: dict[str, Any] = {"context": step.context, "subject": step.subject}
+        found = hint_for(replica, action, step.result(ok, output), told=told, now=now, **where)
+        if found is None:
+            return None
+        self.told[found.id] = step.id
+        return Hint(
+            cause_id=found.cause_id,
+            kind=found.kind,
+            error=found.line,
+            remedy=found.remedy,
+            fix_kind=found.remedy_kind,
+            runs=found.runs,
+            text=found.text,
+        )
 
     def end(
         self, step: Proposal, ok: bool | None, output: str, tokens: float | None, cost: float | None
@@ -296,6 +391,12 @@ class RunState:
     def take_due(self) -> list[Due]:
         due, self.due = self.due, []
         return due
+
+    def _enrol(self, stance: Stance, family: str | None) -> None:
+        if stance.experiment is not None and stance.experiment != self.experiment:
+            self.experiment = stance.experiment
+            fields = {"experiment": stance.experiment, "arm": stance.arm, "family": family}
+            self.due.append(Due("enrolled", stance.experiment, fields))
 
     def _announce(self, step: Proposal) -> None:
         seen, entry = step.watched or (None, None)

@@ -13,7 +13,7 @@ REQUEST_VERSION = 1
 Command = tuple[str | bytes | int, ...]
 
 _MOST_WAITING = 10_000
-_FOR_SEARCH = ("review", "run_review", "fact_query")
+_FOR_SEARCH = ("review", "briefing", "run_review", "run_briefing", "run_hint", "fact_query")
 
 
 @dataclass(frozen=True)

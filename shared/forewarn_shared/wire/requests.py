@@ -10,7 +10,10 @@ from forewarn_shared.wire.asking import REQUEST_VERSION
 Kind = Literal[
     "ping",
     "review",
+    "briefing",
     "run_review",
+    "run_briefing",
+    "run_hint",
     "settle",
     "known",
     "snapshot",

@@ -80,6 +80,8 @@ class Warned(_Event):
     shadow: bool = False
     # It would have been blocked, and was let through to see whether it works again.
     trial: bool = False
+    # The model was to read its note before the call ran.
+    held: bool = False
     # The names of the rules that it hit. Their ids are among `lessons`.
     rules: list[Name] = []
 
@@ -135,6 +137,8 @@ class Step(_ActionEvent):
     output: str = ""
     tokens: int | None = None
     cost: float | None = None
+    # How long the call took, where that is known.
+    seconds: float | None = None
     # The lessons that its review warned of.
     lessons: list[LessonId] = []
     # The lessons whose fix the run applied before this step.

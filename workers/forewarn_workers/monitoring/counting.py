@@ -52,6 +52,7 @@ def counting_reviews(redis: Redis, review: Handler) -> Handler:
         kinds = _BY_STATUS.get(reply["status"]), _BY_OBJECTION.get(reply["objection"])
         amounts = {
             "reviews_total": 1,
+            "reviews_held_total": int(reply["hold"]),
             "review_warnings_total": len(warnings),
             "review_confidence_total": confidence,
             **{kind: 1 for kind in kinds if kind},

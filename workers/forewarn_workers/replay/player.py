@@ -5,11 +5,11 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from forewarn import Decision, Review, SyncGuard
+from forewarn import Briefing, Decision, Hint, Review, SyncGuard
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.loops.signals import strength
@@ -132,14 +132,18 @@ _OVERRIDES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Played:
     trace: str
     run: RecordedRun
     # By the index of each tool step.
-    reviews: dict[int, Review]
+    reviews: dict[int, Review] = field(default_factory=dict)
     # The stronger of the decisions before and after each result.
-    decisions: dict[int, Decision]
+    decisions: dict[int, Decision] = field(default_factory=dict)
+    # What the model would have read: before the run, before each call and after it.
+    briefing: Briefing | None = None
+    notes: dict[int, str] = field(default_factory=dict)
+    hints: dict[int, Hint] = field(default_factory=dict)
     # Verdict fields by step index, or None when drift is off.
     drift: dict[int, dict[str, Any]] | None = None
     # Set if the namespace had all or some of the run. Only what was new has verdicts.
@@ -147,6 +151,8 @@ class Played:
 
     def verdict_rows(self) -> Iterator[dict[str, Any]]:
         drift = self.drift or {}
+        if self.briefing is not None:
+            yield {"run_id": self.run.run_id, "step": -1, "briefing": self.briefing.as_prompt()}
         for index in sorted({*self.reviews, *drift}):
             if (review := self.reviews.get(index)) is None:
                 yield {"run_id": self.run.run_id, "step": index, **drift[index]}
@@ -160,6 +166,8 @@ class Played:
                 "decision": self.decisions[index].action,
                 "drifted": False,
                 "status": review.status,
+                "note": self.notes[index],
+                "hint": self.hints[index].as_prompt() if index in self.hints else "",
                 **drift.get(index, {}),
             }
 
@@ -205,10 +213,11 @@ def _played(
         # Its time passes all the same, so that what is new comes after it.
         for _ in run.steps:
             clock.next_step()
-        return Played(trace, run, {}, {}, repeat="skipped")
-    verdicts = _play_run(guard, clock, run, run_id, earlier)
-    repeat: Literal["grown"] | None = None if earlier.steps is None else "grown"
-    return Played(trace, run, *verdicts, drift_of(guard, run, run_id), repeat)
+        return Played(trace, run, repeat="skipped")
+    played = Played(trace, run, repeat=None if earlier.steps is None else "grown")
+    _play_run(guard, clock, played, run_id, earlier)
+    played.drift = drift_of(guard, run, run_id)
+    return played
 
 
 @contextlib.contextmanager
@@ -227,21 +236,22 @@ def _guard(settings: Settings, namespace: str | None, clock: VirtualClock) -> It
 
 
 def _play_run(
-    guard: SyncGuard, clock: VirtualClock, recorded: RecordedRun, run_id: str, earlier: Earlier
-) -> tuple[dict[int, Review], dict[int, Decision]]:
-    reviews: dict[int, Review] = {}
-    decisions: dict[int, Decision] = {}
+    guard: SyncGuard, clock: VirtualClock, played: Played, run_id: str, earlier: Earlier
+) -> None:
+    recorded, reviews, decisions = played.run, played.reviews, played.decisions
     agent = cut(recorded.agent, MAX_NAME) if recorded.agent else None
     # Held back, or a verdict would depend on how much of its own run had reached the cache.
     with guard._core.holding() as held:
         run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=recorded.context)
         run._steps.peers.leave()
         # A namespace's modes and hold-out are for its agents; a replay only watches.
-        run._steps.obeys = False
+        run._steps.obeys, run._steps.timed, run._steps.rehearses = False, False, True
+        # Not by the tools that it went on to call, which nobody knew beforehand.
+        played.briefing = run.briefing() if earlier.steps is None else None
         for index, step in enumerate([*recorded.steps, None]):
             if index == earlier.steps:
                 # So far it was played only to bring the run to where it had been.
-                for had in held, reviews, decisions:
+                for had in held, reviews, decisions, played.hints:
                     had.clear()
             if step is None:
                 break
@@ -254,15 +264,13 @@ def _play_run(
                 # The pace is the recorded one, or unknown: the virtual clock says nothing of it.
                 run._steps.origin = Origin(step.at, step.agent or agent, step.caller)
                 review = reviews[index] = run.before_step(tool=step.tool, args=step.args)
-                if step.ok is not None:
-                    run.after_step(
-                        review, ok=step.ok, output=step.output, tokens=step.tokens, cost=step.cost
-                    )
-                else:
-                    run._steps.close_unjudged(review, step.output, step.tokens, step.cost)
+                played.notes[index], spent = review.as_prompt(), (step.tokens, step.cost)
+                if step.ok is None:
+                    run._steps.close_unjudged(review, step.output, *spent)
+                elif hint := run._steps.close(review, step.ok, step.output, *spent):
+                    played.hints[index] = hint
                 decisions[index] = max(review.decision, run.decision, key=strength)
         end = {"success": recorded.success, "id": earlier.end_id}
         guard._core.publish("run_finished", lambda: run._steps.fields(**end))
     if not guard.settle(_PATIENCE):
         raise Unavailable(f"run {recorded.run_id} did not settle; are all worker roles running?")
-    return reviews, decisions

@@ -39,7 +39,7 @@ _REPLY_LIFE = 30
 # All that a revoked source may still ask. It is reviewed, so that rules go on binding it.
 _OPEN_KINDS = (
     *("ping", "settle", "snapshot", "stats", "key", "review", "run_review", "fact_query"),
-    *("drift_run", "drift_profiles", "lineage"),
+    *("drift_run", "drift_profiles", "lineage", "briefing", "run_briefing", "run_hint"),
 )
 # Its writes are kept like its events: withdrawn, unless the source is restored.
 _OPEN_VERBS = ("read", "list", "pending", "stats", "audit", "trust", "write")

@@ -14,6 +14,7 @@ from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.review import Findings
 from forewarn_shared.risk.citations import deliberate_memories
 from forewarn_shared.risk.verdict import explain
+from forewarn_shared.run.advice import BriefingReply, BriefingRequest, briefing_items, checked_brief
 from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
@@ -64,6 +65,13 @@ class Reviewer:
             reply.reason = f"{overdue} remembered actions still need vectors for this model"
         return reply.model_dump(mode="json")
 
+    async def on_briefing(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
+        asked, replica = BriefingRequest(**body), (await self._indexes.current(name)).replica
+        brief = checked_brief(asked.goal, asked.tools, asked.max_chars)
+        items = briefing_items(replica.causes, brief, asked.context, asked.now, asked.chosen)
+        reply = BriefingReply(items=items, controls=replica.controls.unless_known(asked.controls))
+        return reply.model_dump(mode="json")
+
     def _review_prose(
         self, request: ReviewRequest, index: SearchIndex, settings: Settings
     ) -> Findings:
@@ -96,7 +104,7 @@ def _review_call(request: ReviewRequest, index: SearchIndex, settings: Settings)
     for past in request.history:
         state.learn(_proposal(past, request.context), past.ok, past.output, past.at)
     step = _proposal(request, request.context)
-    step.script = request.script
+    step.script, step.subject = request.script, request.subject
     return state.recall(step, index.replica, settings, request.now, request.fixes_applied)
 
 

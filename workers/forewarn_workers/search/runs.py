@@ -1,20 +1,23 @@
-"""Answers `run_review`: loads a remote run from its log, and stores what its review changed."""
+"""Briefs, reviews and hints a remote run: loads it from its log, and stores what changed."""
 
 import asyncio
 import contextlib
 import json
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 from redis.asyncio import Redis
 
 from forewarn_shared.calls.contents import without_contents
-from forewarn_shared.controls.document import family_of
+from forewarn_shared.causes import briefing_text
+from forewarn_shared.controls.document import Stance, family_of
 from forewarn_shared.errors import InvalidInput, SettingsError
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.review import Findings
+from forewarn_shared.run.advice import briefing_items, checked_brief
 from forewarn_shared.run.lineage import inherited
 from forewarn_shared.run.log import LOG_LIFE, NOTE_FIELD, Command, appending, is_run_setting
 from forewarn_shared.run.policy import enforces_loops
@@ -22,6 +25,11 @@ from forewarn_shared.run.remote import (
     Asked,
     Identity,
     RemoteRun,
+    RunBriefingReply,
+    RunBriefingRequest,
+    RunHintReply,
+    RunHintRequest,
+    RunRequest,
     RunReviewReply,
     RunReviewRequest,
     Told,
@@ -34,10 +42,13 @@ from forewarn_shared.settings.loops import LoopSettings
 from forewarn_shared.wire.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event
 from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_shared.wire.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
+from forewarn_workers.monitoring.counting import count
 from forewarn_workers.runtime.requests import Handler
 from forewarn_workers.runtime.services import Services, is_outage
 from forewarn_workers.search.following import Indexes
 from forewarn_workers.store import lineage
+
+Request = TypeVar("Request", bound=RunRequest)
 
 _MOST_ANCESTORS = 8
 _MOST_KEPT = 256
@@ -77,6 +88,20 @@ class _Follower:
         return run
 
 
+class _Turn(NamedTuple):
+    """A run, while one request has it to itself."""
+
+    keys: Keys
+    follower: _Follower
+    run: RemoteRun
+    replica: Replica
+
+    def stance(self, request: RunRequest, tool: str | None, agent: str | None = None) -> Stance:
+        who = self.run.identity
+        names = [who.agent or agent or request.source, request.source]
+        return self.replica.controls.stance(names, tool, who.family)
+
+
 class RunReviewer:
     def __init__(self, services: Services, indexes: Indexes, review_prose: Handler) -> None:
         """`review_prose` answers the plain `review` request."""
@@ -85,84 +110,102 @@ class RunReviewer:
         self._followers: dict[str, _Follower] = {}
 
     async def on_review(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
-        request, settings = _read(name, body)
+        request, settings = _read(RunReviewRequest, name, body)
         # Shielded: a long log that outlasts this request is then ready for the next one.
         late = asyncio.Event()
         try:
-            reply = await asyncio.shield(self._in_turn(Keys(name), request, settings, late))
+            reply = await asyncio.shield(self._in_turn(name, request, settings, late))
         finally:
             late.set()
         return reply.model_dump(mode="json")
 
-    async def _in_turn(
-        self, keys: Keys, request: RunReviewRequest, own: Settings, late: asyncio.Event
-    ) -> RunReviewReply:
+    async def on_briefing(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
+        request, own = _read(RunBriefingRequest, name, body)
+        async with self._turn(name, request, own) as turn:
+            who, state = turn.run.identity, turn.run.state
+            brief = checked_brief(request.goal or who.goal, request.tools, request.max_chars)
+            shelf, stance = turn.replica.causes, turn.stance(request, None, request.agent)
+            found = briefing_items(shelf, brief, request.context, request.now, state.briefed)
+            first = state.briefed is None
+            items = state.brief(found, brief, stance, own, who.family)
+            await _send(self._redis, _consequences(turn, request, Proposal("", None), None))
+        if first and items:
+            await count(self._redis, name, {"briefings_total": 1})
+        return RunBriefingReply(items=items, prompt=briefing_text(items)).model_dump(mode="json")
+
+    async def on_hint(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
+        request, own = _read(RunHintRequest, name, body)
+        async with self._turn(name, request, own) as turn:
+            step, settings = request.proposal(), turn.stance(request, request.tool).applied(own)
+            result = request.ok, request.output
+            hint = turn.run.state.hint(step, *result, turn.replica, settings, request.now)
+            if hint is not None:
+                await _send(self._redis, _consequences(turn, request, step, None))
+                await count(self._redis, name, {"hints_total": 1})
+        reply = RunHintReply(hint=hint, prompt=hint.as_prompt() if hint else "")
+        return reply.model_dump(mode="json")
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, name: str, request: RunRequest, own: Settings) -> AsyncIterator[_Turn]:
+        """Also fills in what the request leaves to the run's log."""
+        keys = Keys(name)
         follower = self._follower(keys.run_log(request.run, request.source))
+        loops = LoopSettings(**{name: getattr(own, name) for name in LoopSettings.model_fields})
         async with follower.lock:
-            replica = (await self._indexes.current(keys.namespace)).replica
-            controls = replica.controls
+            replica = (await self._indexes.current(name)).replica
             try:
-                reply = await self._review(keys, follower, replica, request, own, late)
+                run = await follower.current(loops, [])
+                if (who := run.identity).family is None:
+                    await self._look_up_ancestors(keys, request, who)
+                request.subject = request.subject or who.link.subject
+                request.context = request.context or dict(who.link.context or {})
+                yield _Turn(keys, follower, run, replica)
             except Exception:
                 follower.run = None  # It may have changed in a way that the log does not show.
                 raise
+
+    async def _in_turn(
+        self, name: str, request: RunReviewRequest, own: Settings, late: asyncio.Event
+    ) -> RunReviewReply:
+        async with self._turn(name, request, own) as turn:
+            controls = turn.replica.controls
+            reply = await self._review(turn, request, own, late)
         reply.controls = controls.unless_known(request.controls)
         return reply
 
     async def _review(
-        self,
-        keys: Keys,
-        follower: _Follower,
-        replica: Replica,
-        request: RunReviewRequest,
-        own: Settings,
-        late: asyncio.Event,
+        self, turn: _Turn, request: RunReviewRequest, own: Settings, late: asyncio.Event
     ) -> RunReviewReply:
-        controls = replica.controls
+        keys, follower, run, replica = turn
         again = RunReviewReply(findings=Findings(), status="unchecked", again=True)
-        if (hits := request.hits_under(controls)) is None:
+        if (hits := request.hits_under(replica.controls)) is None:
             return again
-        loops = LoopSettings(**{name: getattr(own, name) for name in LoopSettings.model_fields})
-        who = (await follower.current(loops, [])).identity
-        if who.family is None:
-            await self._look_up_ancestors(keys, request, who)
-        names = [who.agent or request.source, request.source]
-        stance = controls.stance(names, request.tool, who.family)
+        who, stance = run.identity, turn.stance(request, request.tool)
         if (settings := stance.applied(own)).policy == "record_only":
             return review_by_rules([], stance, own, "", acknowledged=False, now=request.now)
-        link = who.link._replace(subject=who.link.subject or request.subject)
-        request.subject = request.subject or link.subject
-        request.context = request.context or dict(link.context or {})
+        step = replace(request.proposal(), script=request.script)
+        answer = await self._look_up(keys.namespace, replica, run, request, step, settings)
+        asking = request.model_dump(include={"run", "acknowledged", "now"})
         asked = Asked(
             **request.model_dump(include=set(Asked.model_fields) - {"args"}),
             args=dict(without_contents(request.tool or "", request.args)),
             at=request.now,
             enforced=enforces_loops(settings),
+            held=run.state.holds(step, answer, hits, stance, own, **asking),
             agent=who.agent,
             family=who.family,
-            link=link,
+            link=who.link._replace(subject=who.link.subject or request.subject),
         )
-        run = await follower.current(loops, _noting(keys, request, asked))
-        step = replace(request.proposal(), script=request.script)
-        answer = await self._look_up(keys.namespace, replica, run, request, step, settings)
+        run = await follower.current(run.settings, _noting(keys, request, asked))
         news, heard = await self._news(keys.run(request.run), run)
         # An answer that nobody waits for must not count as told.
         if late.is_set():
             return again
         review = run.state.review(
-            step,
-            answer,
-            hits,
-            stance,
-            own,
-            run=request.run,
-            family=who.family,
-            acknowledged=request.acknowledged,
-            news=news,
-            now=request.now,
+            step, answer, hits, stance, own, family=who.family, news=news, **asking
         )
-        reply = RunReviewReply.of(review, request.max_chars)
-        await _send(self._redis, _consequences(keys, run, request, step, heard))
+        reply = RunReviewReply.of(review, request.max_chars, beside=request.beside)
+        await _send(self._redis, _consequences(turn._replace(run=run), request, step, heard))
         return reply
 
     def _follower(self, log: str) -> _Follower:
@@ -175,9 +218,7 @@ class RunReviewer:
         follower.expiry = asyncio.get_running_loop().call_later(_KEPT_FOR, kept.__delitem__, log)
         return follower
 
-    async def _look_up_ancestors(
-        self, keys: Keys, request: RunReviewRequest, who: Identity
-    ) -> None:
+    async def _look_up_ancestors(self, keys: Keys, request: RunRequest, who: Identity) -> None:
         """Their logs are the fresher, and Postgres also knows of runs that keep no log."""
         links, eldest, ancestor = {request.run: who.link}, request.run, who
         while not ancestor.family and ancestor.link.parent and len(links) <= _MOST_ANCESTORS:
@@ -239,9 +280,10 @@ class RunReviewer:
 
 
 def _consequences(
-    keys: Keys, run: RemoteRun, request: RunReviewRequest, step: Proposal, heard: str | None
+    turn: _Turn, request: RunRequest, step: Proposal, heard: str | None
 ) -> list[Command]:
-    """What a review publishes, and what it leaves for the step's result and for later reviews."""
+    """What advice publishes, and what it leaves for the step's result and for later reviews."""
+    keys, run = turn.keys, turn.run
     due = run.state.take_due()
     commands: list[Command] = [("SADD", NAMESPACES, keys.namespace)] if due else []
     envelope = request.model_dump(include={"source", "run", "subject"})
@@ -257,7 +299,7 @@ def _consequences(
     return commands + _noting(keys, request, run.note_on(step, due, heard))
 
 
-def _noting(keys: Keys, request: RunReviewRequest, note: Asked | Told) -> list[Command]:
+def _noting(keys: Keys, request: RunRequest, note: Asked | Told) -> list[Command]:
     data = note.model_dump_json().encode()
     return appending(keys, request.run, request.source, data, NOTE_FIELD)
 
@@ -269,9 +311,9 @@ async def _send(redis: Redis, commands: list[Command]) -> list[Any]:
     return list(await pipeline.execute())
 
 
-def _read(namespace: str, body: dict[str, Any]) -> tuple[RunReviewRequest, Settings]:
+def _read(shape: type[Request], namespace: str, body: dict[str, Any]) -> tuple[Request, Settings]:
     try:
-        request = RunReviewRequest.model_validate(body)
+        request = shape.model_validate(body)
         for name in request.settings:
             if not is_run_setting(name):
                 raise InvalidInput(f"a run cannot choose the setting {name}")
