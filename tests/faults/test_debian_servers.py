@@ -1,13 +1,15 @@
 """Debian's Redis 7.0 and Postgres 15, on loopback, with passwords, and with TLS to Redis."""
 
+import asyncio
 import contextlib
+import os
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -35,10 +37,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def start(held, log, command, account):
+def start(held, log, command, account, ready="eady to accept connections"):
     child = Child(log.stem, command, account=account, log=log, stop_signal=signal.SIGINT)
     held.callback(child.stop)
-    child.wait_until(lambda: "eady to accept connections" in log.read_text())
+    child.wait_until(lambda: ready in log.read_text())
 
 
 def start_redis(held, folder):
@@ -65,9 +67,11 @@ def start_postgres(held, folder):
     create = [POSTGRES / "initdb", cluster, "-U", "forewarn", "-E", "UTF8", "--locale=C.UTF-8"]
     create += ["--no-sync", "--auth=scram-sha-256", f"--pwfile={secret}"]
     subprocess.run(create, check=True, capture_output=True, cwd="/", **account.popen_options())
-    port = free_port()
+    for name, known_as in ("key.pem", "server.key"), ("certificate.pem", "server.crt"):
+        account.give(Path(shutil.copy(folder / name, cluster / known_as)))
+    port, tls = free_port(), ["-c", "ssl=on"]
     command = [POSTGRES / "postgres", "-D", cluster, "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-    start(held, folder / "postgres.log", [*command, "-F"], account)
+    start(held, folder / "postgres.log", [*command, "-F", *tls], account)
     return f"postgresql://forewarn:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres"
 
 
@@ -138,3 +142,67 @@ async def test_checking_the_certificate_can_be_turned_off_in_the_url(debian):
     url = debian.url.partition("?")[0] + "?ssl_cert_reqs=none"
     async with connect(debian.model_copy(update={"url": url})) as services:
         assert await services.redis.ping()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "sslmode=require&channel_binding=require",
+        "channel_binding=prefer&connect_timeout=5&gssencmode=disable",
+        "keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3",
+        "tcp_user_timeout=9000&fallback_application_name=x&sslcompression=0&sslsni=1",
+        "options=-c%20search_path%3Dpublic&application_name=mine&client_encoding=UTF8",
+        "hostaddr=127.0.0.1&target_session_attrs=read-write",
+        "ssl=true",
+    ],
+)
+async def test_a_url_that_psql_takes_works(debian, query):
+    url = f"{debian.database_url}?{query}"
+    subprocess.run([POSTGRES / "psql", "-Xc", "SELECT 1", url], check=True, capture_output=True)
+    async with (
+        connect(debian.model_copy(update={"database_url": url})) as services,
+        services.database.statements() as tx,
+    ):
+        assert await tx.value("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+
+
+@pytest.fixture
+def pgbouncer(debian):
+    program = shutil.which("pgbouncer", path="/usr/sbin:/usr/bin")
+    if program is None and not os.environ.get("CI"):
+        pytest.skip("needs Debian's pgbouncer")
+    with contextlib.ExitStack() as held:
+        folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        account, port = unprivileged_account(), free_port()
+        behind = urlsplit(debian.database_url).port
+        (folder / "users").write_text(f'"forewarn" "{PASSWORD}"\n', encoding="utf-8")
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={behind}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = {folder}/users\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        account.admit(folder)
+        command = [program, folder / "pgbouncer.ini"]
+        start(held, folder / "log", command, account, ready="process up")
+        yield debian.database_url.replace(f":{behind}/", f":{port}/")
+
+
+async def test_workers_go_through_pgbouncer_in_transaction_mode(debian, pgbouncer, working):
+    pooled = debian.model_copy(update={"database_url": pgbouncer})
+    async with (
+        connect(pooled) as services,
+        connect(pooled) as second,
+        working(services),
+        working(second),
+        Guard(debian.url, namespace="pooled", stale_after=50) as guard,
+    ):
+        for _ in range(20):
+            guard.run().record_step(**CLONE, ok=False, output=NO_GIT)
+        await asyncio.gather(*(guard.facts.write(f"shelf.{n}", "full") for n in range(10)))
+
+        async def counted():
+            return (await guard.stats())["failures"] == 20
+
+        await eventually(counted)
+        assert not services.readiness.failures + second.readiness.failures

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 from redis.asyncio import Redis
 
-from forewarn._link.waiting import OUTAGES, REDIS_TIMEOUT, ask, describe, keep_trying
+from forewarn._link.waiting import OUTAGES, REDIS_TIMEOUT, ask, describe, keep_trying, reconnect
 from forewarn._metrics import Metrics, log
 from forewarn_shared.actions import FEATURES_VERSION, warm_up
 from forewarn_shared.errors import Unavailable
@@ -34,6 +34,7 @@ class Cache:
         # Set while the replica cannot be brought up to this position from the feed.
         self._missing: Position | None = Position(0, 0)
         self._caught_up = False
+        self._connected_at = time.monotonic()
         self._progress = asyncio.Condition()
 
     @property
@@ -53,7 +54,7 @@ class Cache:
     async def run(self) -> None:
         with self._metrics.contained():
             warm_up()
-        await keep_trying("following the feed", self._advance, self._metrics)
+        await keep_trying("following the feed", self._advance, self._redis, self._metrics)
 
     async def reached(self, position: Position) -> None:
         def there() -> bool:
@@ -131,6 +132,10 @@ class Cache:
         if head is None:
             self._problem = "no worker is serving this namespace"
             self._confirmed_at = self._confirmed_at or asked_at
+            # Or this is a server that a failover has left behind, which still answers reads.
+            if asked_at - self._connected_at > REDIS_TIMEOUT:
+                self._connected_at = asked_at
+                await reconnect(self._redis)
         elif self._caught_up:
             self._problem, self._confirmed_at = None, asked_at - (HEAD_LIFE_MS - life_left) / 1000
         elif not entries:

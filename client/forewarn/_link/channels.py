@@ -64,7 +64,7 @@ class Channels:
                 await pipeline.execute()
 
     async def run(self) -> None:
-        await keep_trying("listening to runs", self._follow, self._metrics)
+        await keep_trying("listening to runs", self._follow, self._redis, self._metrics)
 
     async def catch_up(self) -> None:
         """Everything told so far has been sent, and everything sent has been heard."""

@@ -21,6 +21,7 @@ from redis.asyncio import Redis, UnixDomainSocketConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ReadOnlyError
 
 from forewarn._link.cache import Cache
 from forewarn._link.channels import Channels
@@ -64,16 +65,17 @@ class _LocalConnection(UnixDomainSocketConnection):
 def redis_for(settings: Settings) -> Redis:
     """Connects on first use."""
     url = settings.url or addresses.redis_url(addresses.data_dir(settings.data_dir))
-    # One retry replaces a pooled connection that died with a restart of Redis.
-    retry = Retry(NoBackoff(), 1, (RedisConnectionError,))
+    # One retry replaces a pooled connection that died with a restart of Redis, or that a failover
+    # left on a server which takes no writes.
+    lost = (RedisConnectionError, ReadOnlyError)
     try:
         redis: Redis = Redis.from_url(
             url,
             protocol=2,
             socket_timeout=None,
             max_connections=10_000,
-            retry=retry,
-            retry_on_error=[RedisConnectionError],
+            retry=Retry(NoBackoff(), 1, lost),
+            retry_on_error=list(lost),
             **redis_tls_options(url),
         )
     except ValueError as error:

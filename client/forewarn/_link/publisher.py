@@ -95,7 +95,7 @@ class Publisher:
         # Reviews go by the fleet's clock too, so this does not wait for an event.
         with self._metrics.contained(), contextlib.suppress(*OUTAGES), self._noting_failure():
             await self._check_clock()
-        await keep_trying("publishing", self._send_batch, self._metrics)
+        await keep_trying("publishing", self._send_batch, self._redis, self._metrics)
 
     async def drained(self, accepted: int) -> None:
         self._filled.set()

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from redis.asyncio import Redis
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from forewarn._metrics import Metrics, log
 from forewarn_shared.errors import Unavailable, cause_of
@@ -91,7 +91,15 @@ def describe(error: BaseException) -> str:
     return f"cannot reach Redis: {cause_of(error) or 'no answer in time'}"
 
 
-async def keep_trying(job: str, step: Callable[[], Awaitable[None]], metrics: Metrics) -> None:
+async def reconnect(redis: Redis) -> None:
+    """A failover can leave connections open to the old server; new ones find its successor."""
+    with contextlib.suppress(*OUTAGES):
+        await redis.connection_pool.disconnect(inuse_connections=False)
+
+
+async def keep_trying(
+    job: str, step: Callable[[], Awaitable[None]], redis: Redis, metrics: Metrics
+) -> None:
     failures = 0
     task = asyncio.current_task()
     # redis-py can swallow a cancellation that arrives while it is connecting.
@@ -103,6 +111,8 @@ async def keep_trying(job: str, step: Callable[[], Awaitable[None]], metrics: Me
         except OUTAGES as error:
             if not failures:
                 log.warning("out_of_contact", job=job, reason=describe(error))
+            if isinstance(error, ResponseError):
+                await reconnect(redis)
         except Exception:
             metrics.internal_error()
         failures += 1

@@ -249,6 +249,10 @@ async def keep_going(services: Services, name: str, one_round: Round) -> None:
                 log.exception("loop_failed", loop=name)
             elif not failures:
                 log.warning("out_of_contact", loop=name, reason=describe(error))
+            if isinstance(error, ResponseError):
+                # A failover can leave connections open to a server that takes no writes now.
+                with contextlib.suppress(RedisError, OSError):
+                    await services.redis.connection_pool.disconnect(inuse_connections=False)
             if name in ENDLESS:
                 services.readiness.stumbled(name, describe(error))
             elif name not in UNWATCHED:

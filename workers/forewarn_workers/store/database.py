@@ -3,20 +3,31 @@
 import functools
 import json
 import re
+import ssl
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
+import structlog
 from sqlalchemy import TextClause, event, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from forewarn_shared.errors import cause_of
+from forewarn_shared.errors import SettingsError, cause_of
 
-_CONNECT_TIMEOUT = 10
+log = structlog.get_logger()
+
+# asyncpg would send these to the server as settings. A dead connection is found by
+# `database_timeout`, in place of keepalives.
+_LIBPQ_ONLY = re.compile(
+    r"keepalives\w*|tcp_user_timeout|connect_timeout|hostaddr|load_balance_hosts|replication"
+    r"|channel_binding|require\w+|gss(?:encmode|delegation)|m(?:in|ax)_protocol_version"
+    r"|fallback_application_name|ssl(?:certmode|compression|crldir|keylogfile|sni)?"
+)
 # Marks our sessions, since the database may have other users.
 APPLICATION = "forewarn"
 # The classes of error that speak only of connections, logins, the schema and shutdowns.
@@ -95,19 +106,48 @@ def _as_bytea(value: bytes) -> str:
     return "\\x" + value.hex()
 
 
+def _connection(url: str) -> dict[str, Any]:
+    """asyncpg's arguments for a URL that libpq takes."""
+    address, _, query = url.partition("://")[2].partition("?")
+    # To libpq a plus sign is no space.
+    given = dict(parse_qsl(query.replace("+", "%2B")))
+    kept = {name: value for name, value in given.items() if not _LIBPQ_ONLY.fullmatch(name)}
+    seconds = given.get("connect_timeout", "")
+    arguments: dict[str, Any] = {"timeout": (seconds.isdecimal() and int(seconds)) or 10}
+    if "require" in (given.get("gssencmode"), given.get("sslcertmode")):
+        raise SettingsError("setting database_url: gssencmode and sslcertmode cannot be required")
+    wants_tls = given.get("channel_binding") == "require" or given.get("requiressl") == "1"
+    if (wants_tls or given.get("ssl") == "true") and "verify" not in given.get("sslmode", ""):
+        kept["sslmode"] = "require"
+    if given.get("sslrootcert") == "system":
+        kept |= {
+            "sslmode": "verify-full",
+            "sslrootcert": ssl.get_default_verify_paths().cafile or "",
+        }
+    unproven = given.get("channel_binding") == "require" or "require_auth" in given
+    if unproven and kept.get("sslmode") != "verify-full":
+        log.warning("server_not_verified", advice="add sslmode=verify-full&sslrootcert=system")
+    # A certificate is checked against the name, so then that has to be looked up.
+    if "hostaddr" in given and kept.get("sslmode") != "verify-full":
+        arguments["host"] = given["hostaddr"].split(",")
+        arguments["port"] = int(given.get("port") or urlsplit(url).port or 5432)
+    return {"dsn": f"postgresql://{address}?{urlencode(kept)}", **arguments}
+
+
 class Database:
     def __init__(self, url: str, timeout: float | None = None) -> None:
         """`timeout` bounds each statement: a connection can die without ever closing."""
-        # asyncpg reads the URL itself, so every libpq form works: sockets, sslmode, several hosts.
-        dsn = "postgresql://" + url.partition("://")[2]
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=lambda: asyncpg.connect(
-                dsn,
-                timeout=_CONNECT_TIMEOUT,
-                command_timeout=timeout,
-                server_settings={"application_name": APPLICATION},
-            ),
+            connect_args={
+                **_connection(url),
+                "command_timeout": timeout,
+                "server_settings": {"application_name": APPLICATION},
+                # Unnamed statements, parsed as they are run, leave nothing in a session, so a
+                # pooler such as PgBouncer may give each transaction to another.
+                "statement_cache_size": 0,
+                "prepared_statement_name_func": str,
+            },
             pool_size=10,
             max_overflow=10,
             hide_parameters=True,
