@@ -7,6 +7,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
@@ -39,6 +40,8 @@ def normal_text(text: str) -> str:
 MAX_TEXT = 8_000
 MAX_DEPTH = 32
 MAX_VALUES = 5_000
+MAX_NAME = 200
+_MOST_FIELDS = 64
 
 # Postgres accepts neither NUL nor half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -116,4 +119,41 @@ def plain(value: object, text: Callable[[str], str] = clean_text) -> Any:
     return convert(value, 0)
 
 
-MAX_NAME = 200
+def abridged(
+    value: Any, room: int, mark: Callable[[list[Any]], str], opened: Callable[[Any], Any]
+) -> Any:
+    """The value itself if it holds at most `room` values; else a copy with about that many.
+
+    Long lists and mappings keep their two ends, with `mark` of their middle in between. `opened`
+    gives an object's fields. The time does not grow with the size of the value's parts.
+    """
+    if _size(value, room, opened) <= room:
+        return value
+    value = opened(value)
+    is_mapping = isinstance(value, Mapping)
+    names, items = (list(value), list(value.values())) if is_mapping else ([], list(value))
+    if room < 2:
+        return mark(items)
+    # A record keeps all of its fields, as any of them may say how the call went.
+    if len(items) > (_MOST_FIELDS if is_mapping else 2):
+        ends = max(1, room // 2 // _size(items[0], room, opened))
+        if len(items) > 2 * ends:
+            items[ends:-ends] = [mark(items[ends:-ends])]
+            names[ends:-ends] = ["..."]
+    sizes = [_size(one, room // len(items), opened) for one in items]
+    share = max(1, room // max(1, sum(size > room // len(items) for size in sizes)) - 1)
+    items = [abridged(one, share, mark, opened) for one in items]
+    return dict(zip(names, items, strict=True)) if is_mapping else items
+
+
+def _size(value: Any, limit: int, opened: Callable[[Any], Any]) -> int:
+    """How many values it holds, itself included. Counting stops once past the limit."""
+    found = [value]
+    for one in found:
+        if not isinstance(one, str | int | float | None):
+            one = opened(one)
+            if isinstance(one, dict | list | tuple | Mapping):
+                found += islice(one.values() if isinstance(one, Mapping) else one, limit)
+                if len(found) > limit:
+                    break
+    return len(found)

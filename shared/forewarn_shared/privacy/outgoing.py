@@ -7,13 +7,25 @@ from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.privacy.redaction import redact_text, redact_value, secrets_in
-from forewarn_shared.text import MAX_NAME, MAX_TEXT, as_text, clean_text, cut, is_cut, plain
+from forewarn_shared.text import (
+    MAX_NAME,
+    MAX_TEXT,
+    abridged,
+    as_text,
+    clean_text,
+    cut,
+    cut_out,
+    is_cut,
+    plain,
+)
 from forewarn_shared.wire.events import MAX_EVENT_BYTES
 
 # Leaves room in the event for the step's output.
 _MAX_ARGS_BYTES = MAX_EVENT_BYTES * 3 // 4
 # Redaction sees this much beyond a cut, so that the cut cannot leave half of a secret behind.
 _MARGIN = 8_000
+# What is kept of a call's lists, and how much more of them redaction sees.
+_MOST_VALUES, _MARGIN_VALUES = 500, 250
 _SHORTEST_ECHO = 4
 _LONGEST_SCRIPT = 100_000
 
@@ -82,12 +94,13 @@ class Outgoing:
         dropped = [named.pop(name, None) for name in self.drop_fields.get(tool, ())]
         if len(json.dumps(named, ensure_ascii=False).encode()) > _MAX_ARGS_BYTES:
             raise InvalidInput(f"arguments take more than {_MAX_ARGS_BYTES:,} bytes")
+        named = _shortened(named, _MOST_VALUES + _MARGIN_VALUES)
         safe = redact_value(named)
         secrets = [] if safe == named else secrets_in(named)
         plain(dropped, lambda text: _keep(secrets, text))
         # Models do call tools without naming one, and that failure is worth remembering too.
         name = checked_name("tool", tool or "(unnamed)")
-        return SafeCall(name, plain(safe, cut), withheld=_echoes(secrets))
+        return SafeCall(name, plain(_shortened(safe, _MOST_VALUES), cut), withheld=_echoes(secrets))
 
     def script(self, call: SafeCall, args: object) -> str | None:
         """The call's shell script or SQL with its middle, if `call` has lost that.
@@ -115,6 +128,10 @@ class Outgoing:
             if not isinstance(text, str):
                 raise InvalidInput("the redact hook must return a string")
         return clean_text(text)
+
+
+def _shortened(args: dict[str, Any], room: int) -> Any:
+    return abridged(args, room, lambda middle: cut_out(_as_json(middle)), lambda one: one)
 
 
 def _as_json(value: object) -> str:
