@@ -29,9 +29,9 @@ def test_hits_are_counted_by_how_their_run_ended():
     assert first == {"run_id": "r0", "step": 1, "call": 'pay {"amount": 900} …'}
 
 
-def test_a_rule_sees_a_call_without_its_secrets_as_it_would_live():
+def test_a_rule_sees_the_whole_call_as_it_would_live_and_its_examples_hold_no_secret():
     runs = [(False, [{"password": "plum-tree-99"}])]
-    assert previewed(runs, when="password = plum-tree-99")["calls"] == 0
+    assert previewed(runs, when="password = plum-tree-99")["calls"] == 1
     rule = previewed(runs, when="password exists")
     assert rule["calls"] == 1
     assert "plum" not in json.dumps(rule)
