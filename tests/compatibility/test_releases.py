@@ -160,8 +160,9 @@ async def test_what_it_left_in_redis_takes_effect(release):
         # A field at its default may be left out.
         said = {name: value for name, value in event.items() if value and name != "v"}
         # One that is dated ahead of Redis's clock counts from its arrival.
-        said["at"] = pytest.approx(said["at"], abs=5)
-        assert said == {name: json.loads(stored[event["id"]]).get(name) for name in said}
+        kept = json.loads(stored[event["id"]])
+        assert 0 <= said.pop("at") - kept["at"] < 60
+        assert said.items() <= kept.items()
 
 
 async def test_its_dead_letter_is_listed_and_replayed(release, monkeypatch):

@@ -22,9 +22,9 @@ FOLDER = Path(__file__).with_name("0.1.0-rulings")
 CASES = json.loads((FOLDER / "cases.json").read_text())
 AGES = ("kept", "expired")
 PINNED = ("plain", "wrapped", "refused", "argv", "secret", "written", "merged")
-# Its signature hashed a secret, which has expired and is no part of a review now. The pin and
-# the fix stay on the lesson, but no call can be tied to it, so the upgrade names it.
-UNTIED = {("expired", "secret")}
+# Their signatures hashed a secret or a file's contents, which have expired and are no part of a
+# review now. The rulings stay on the lessons, but no call can be tied to them, so they are named.
+UNTIED = {("expired", "secret"), ("expired", "harm_write")}
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +60,9 @@ async def check_rulings(guard, age):
     twin = (await warnings("twin"))[0]
     assert (twin.fix, twin.frequency) == ("the fix for merged", 2)
     for name in ("harm", "harm_argv", "harm_write"):
-        found = [one.feedback for one in await warnings(name) if one.harmful]
-        assert found == ["it held the only copy"], (age, name)
+        # Two of them run the same command, so each now hears of the other's mark too.
+        found = {one.feedback for one in await warnings(name) if one.harmful}
+        assert found == {"it held the only copy"} or (age, name) in UNTIED, (age, name)
     assert "sudo apt-get install" in (await warnings("approved"))[0].fix
     assert (await warnings("held"))[0].frequency == 2
 

@@ -9,7 +9,7 @@ from forewarn_shared.actions import parts as parts_actions
 from forewarn_shared.actions.action import Action, Kind, Outline, Term, words_in
 from forewarn_shared.actions.spelling import mask_text, spell_leaves, spell_script, spell_text
 from forewarn_shared.calls import Call, looks_like_sql, read_call, read_shell
-from forewarn_shared.calls.call import Language
+from forewarn_shared.calls.call import Language, flatten
 from forewarn_shared.calls.contents import without_contents
 from forewarn_shared.hashing import digest
 
@@ -84,6 +84,10 @@ def parse_call(
 
     masked = mask_text(canonical)
     signature = _hash("call", tool, masked, spell_leaves(leaves, masked=True))
+    if any(name in args and name not in call.arguments for name in ("argv", "args")):
+        # Stored rulings know such a call by its words as given. Its parts find other spellings.
+        given = {name: args[name] for name in args if name not in call.commentary}
+        signature = _hash("call", tool, "", spell_leaves(flatten(given), masked=True))
     literal = _hash("literal", tool, canonical, spell_leaves(leaves, masked=False))
     terms = _terms(tool, outline, signature, literal, context or {})
     if context:

@@ -45,6 +45,7 @@ _WRAPPING = re.compile(
     r"|\{<value>: ?\[\{"
 )
 _CALL_TEMPLATE = re.compile(r"(?s)[^(]+\(.*[)…]|.*…")
+_WRITES = re.compile(r"\b(?:contents?|file_text|(?:old|new)_str(?:ing)?|patch|edits)=|<<")
 _WRITTEN_CALL = re.compile(r"(?s)(\S+) (\{.*\})")
 
 
@@ -121,10 +122,13 @@ class Rereading:
             heirs = sorted(taught, key=lambda one: one.lesson != old) or [self._by_wording(row)]
             if [(one.lesson, one.signature) for one in heirs] != [(old, row["signature"])]:
                 found[old] = heirs
-            elif not taught and old in self.rulings and _may_have_held_a_secret(row):
+            elif not taught and self._is_ruled(row) and _may_have_lost_its_call(row):
                 about = {"namespace": self._namespace, "lesson": to_hex(old)}
                 log.warning("ruling_needs_checking", **about, call=row["trigger"])
         return found
+
+    def _is_ruled(self, row: Row) -> bool:
+        return row["lesson"] in self.rulings or row["outcome"] == HARMFUL
 
     def is_untaught(self, lesson: int) -> bool:
         """Its events are kept, but no longer read as failures."""
@@ -153,10 +157,11 @@ class Rereading:
         return Identity(signature, from_hex(lesson_id(self._namespace, signature, error)), error)
 
 
-def _may_have_held_a_secret(row: Row) -> bool:
-    """Then its signature hashes a secret that no review holds now, and that nothing has kept."""
+def _may_have_lost_its_call(row: Row) -> bool:
+    """Its signature may hash a secret or a file's contents, which no review holds now."""
     filled = SLOT.sub("s3cret-Word", row["trigger"])
-    return not row["recorded"] and redact_text(filled) != filled
+    is_template = not row["recorded"] or row["outcome"] == HARMFUL
+    return is_template and (redact_text(filled) != filled or bool(_WRITES.search(filled)))
 
 
 def redacted_body(body: str) -> str:
