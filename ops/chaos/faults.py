@@ -5,9 +5,12 @@ import json
 import os
 import random
 import signal
+import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from redis.asyncio import Redis
 
 from chaos.checks import check_bad_events
 from chaos.fleet import KEYS, Fleet
@@ -15,9 +18,11 @@ from chaos.processes import Worker
 from chaos.proxy import Effect, Proxy, Trap
 from chaos.violation import in_time, say
 from chaos.workload import malformed
+from forewarn_shared.addresses import socket_dir
 from forewarn_shared.wire.events import EVENT_FIELD
 from forewarn_shared.wire.keys import NAMESPACES
 from forewarn_workers.local.postgres import LocalPostgres
+from forewarn_workers.local.programs import find_redis
 from forewarn_workers.local.servers import LocalRedis
 
 # What tells each kind of traffic on the wire. An event's body holds its kind.
@@ -155,6 +160,60 @@ async def kill_redis(strike: Strike) -> None:
     await redis.connection_pool.disconnect()
 
 
+async def fail_over_to_a_replica_and_back(strike: Strike) -> None:
+    """As a managed Redis does it: the address moves, and old connections stay where they are."""
+    fleet = strike.fleet
+    address = socket_dir(fleet.servers.data_dir) / "redis.sock"
+    standby = address.with_name("standby.sock")
+    options = ["--port", "0", "--unixsocket", str(standby), "--save", ""]
+    process = await asyncio.create_subprocess_exec(
+        find_redis(), *options, cwd=address.parent, stdout=asyncio.subprocess.DEVNULL
+    )
+    try:
+        async with in_time("the replica to start"):
+            while not standby.exists():
+                await asyncio.sleep(0.05)
+        # Each keeps its one connection, and so its server, when the sockets change places.
+        first, second = [
+            await Redis(unix_socket_path=str(path), single_connection_client=True)
+            for path in (address, standby)
+        ]
+        port = await _open_for_replication(first)
+        await _open_for_replication(second)
+        await second.execute_command("REPLICAOF", "127.0.0.1", port)
+        for primary, replica in (first, second), (second, first):
+            async with in_time("the replica to catch up"):
+                while (await primary.info()).get("slave0", {}).get("state") != "online":
+                    await asyncio.sleep(0.05)
+            await strike.at_delivery("none")
+            await primary.execute_command("FAILOVER")
+            async with in_time("the replica to take over"):
+                while (await replica.info())["role"] != "master":
+                    await asyncio.sleep(0.02)
+            spare = address.rename(address.with_name("spare.sock"))
+            standby.rename(address)
+            spare.rename(standby)
+            await fleet.services.redis.connection_pool.disconnect()
+            await fleet.flush()
+            await fleet.until_stored()
+        await first.config_set("port", 0)
+        for connection in first, second:
+            await connection.aclose()
+    finally:
+        process.kill()
+        await process.wait()
+        standby.unlink(missing_ok=True)
+
+
+async def _open_for_replication(server: Redis) -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port: int = listener.getsockname()[1]
+    await server.config_set("bind", "127.0.0.1")
+    await server.config_set("port", port)
+    await server.config_set("repl-diskless-sync-delay", 0)
+    return port
+
+
 async def kill_postgres(strike: Strike) -> None:
     await strike.at_postgres(_EVENT, "none")
     await strike.linger(0, 0.1)
@@ -195,6 +254,7 @@ FAULTS: list[Callable[[Strike], Awaitable[None]]] = [
     lose_the_answer_to_a_producer,
     cut_every_connection,
     kill_redis,
+    fail_over_to_a_replica_and_back,
     kill_postgres,
     fill_redis,
     wipe_redis,
