@@ -11,7 +11,9 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the samples are
 
 
 def calls(name):
-    steps = [step for run in read_runs(SAMPLES / name, pytest.fail) for step in run.steps]
+    notes = []
+    steps = [step for run in read_runs(SAMPLES / name, notes.append) for step in run.steps]
+    assert all("spans, in no convention" in note for note in notes)
     return [(step.tool, step.args, step.ok, step.output) for step in steps if step.kind == "tool"]
 
 

@@ -130,7 +130,7 @@ def test_parents_in_a_circle_lose_no_step():
 def test_spans_of_no_agent_are_an_error_in_a_file_but_not_in_a_request():
     plain = export(span("1", 0, {"http.method": "GET"}))
     assert otlp_runs(plain) == otlp_runs({}) == []
-    with pytest.raises(InvalidInput, match="no span is a GenAI"):
+    with pytest.raises(InvalidInput, match="no span is a tool or model call"):
         runs_in(plain, "t")
     with pytest.raises(InvalidInput, match="resourceSpans"):
         otlp_runs({"resourceLogs": []})

@@ -12,7 +12,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
 
+from forewarn_shared.traces import read_runs
 from support import CLONE, NO_GIT, ROOT
+from traces.recordings.unpacking import SPANS
 
 ASKS = [{"type": "tool_call", "id": "c1", "name": "bash", "arguments": CLONE["args"]}]
 SEES = [{"type": "tool_call_response", "id": "c1", "response": NO_GIT}]
@@ -122,9 +124,26 @@ async def test_an_oversized_span_is_reported_and_the_rest_is_kept(agent, stored)
     assert len(await stored()) == 1
 
 
-async def test_spans_of_other_work_are_passed_over(agent, stored):
+@pytest.mark.parametrize("name", sorted(path.name for path in SPANS.iterdir()))
+@pytest.mark.parametrize("apart", [False, True])
+async def test_real_spans_teach_what_their_file_holds(agent, stored, name, apart):
+    for line in gzip.decompress((SPANS / name).read_bytes()).splitlines():
+        exports = [json.loads(line)]
+        if apart:
+            scopes = [one for held in exports[0]["resourceSpans"] for one in held["scopeSpans"]]
+            spans = [span for scope in scopes for span in scope["spans"]]
+            exports = [{"resourceSpans": [{"scopeSpans": [{"spans": [one]}]}]} for one in spans]
+        for one in exports:
+            assert (await agent.post("/traces", json=one)).json() == {}
+    steps = [step for run in read_runs(SPANS / name, pytest.fail) for step in run.steps]
+    expected = [(step.tool, step.args, step.ok) for step in steps if step.ok is not None]
+    assert [(one["tool"], one["args"], one["ok"]) for one in await stored()] == expected
+
+
+async def test_spans_of_other_work_are_passed_over_and_counted(agent, stored, operator):
     assert (await agent.post("/traces", json=as_json({"http.route": "/"}))).json() == {}
     assert await stored(None) == []
+    assert operator("stats")["spans_unread"] == 1
 
 
 async def test_a_damaged_export_is_refused_in_its_own_encoding(agent):

@@ -29,6 +29,20 @@ _STATED_EXIT = re.compile(
     r"\s*(?:(?:Chunk ID|Wall time): .*\n){0,2}"
     r"(?:<returncode>|Exit code:? |Process exited with code )(-?\d{1,10})(?:</returncode>|\r?\n|$)"
 )
+# Codex's report of a command goes on like this after the status.
+_BEFORE_OUTPUT = re.compile(
+    r"(?:(?:Wall time|Original token count|Total output lines): .*\n)+Output:\n?"
+)
+# Gemini CLI's ends like this, and has no status for a command that worked.
+_AFTER_OUTPUT = re.compile(
+    r"(?:\nExit Code: (-?\d{1,10}))?(\nSignal: \w+)?(?:\nBackground PIDs: .*)?"
+    r"\nProcess Group PGID: \d+\Z"
+)
+_UNTRUSTED = "<untrusted_context>\n", "\n</untrusted_context>"
+_TIMED_OUT = "Command was automatically cancelled because it exceeded the timeout"
+_CUT_SHORT = re.compile(
+    r"Command was cancelled by user|Subagent '.{1,100}' finished\.\nTermination Reason: (?!GOAL)"
+)
 _MAY_SPELL = re.compile(r"\s*(?:[\[{]|\w+[(=])")
 _JSON = re.compile(r"\s*[\[{]")
 # Pydantic prints a model as `a=1 b='x'`, with no brackets or commas.
@@ -75,10 +89,30 @@ def _unwrap(output: object) -> Unwrapped:
             break
         output = inner
     text = _spelled(output)
-    if code is None and (stated := _STATED_EXIT.match(text)):
-        code = int(stated[1])
+    if code is None:
+        text, code = _as_reported(text)
+        failed = text.startswith(_TIMED_OUT) or failed
+        unfinished = "interrupted" if _CUT_SHORT.match(text) else unfinished
     structure = structure if isinstance(structure, Mapping | list) else None
     return Unwrapped(text, structure, failed, code, unfinished)
+
+
+def _as_reported(text: str) -> tuple[str, int | None]:
+    """A command's output and exit status, out of a coding agent's report of it."""
+    if text.startswith(_UNTRUSTED[0]) and text.endswith(_UNTRUSTED[1]):
+        text = text[len(_UNTRUSTED[0]) : -len(_UNTRUSTED[1])]
+    if stated := _STATED_EXIT.match(text):
+        code = int(stated[1])
+        if not (header := _BEFORE_OUTPUT.match(text, stated.end())):
+            return text, code
+        printed = text[header.end() :]
+    elif text.startswith("Output: ") and (end := _AFTER_OUTPUT.search(text, len(text) - 300)):
+        code = int(end[1] or (-1 if end[2] else 0))
+        printed = text[len("Output: ") : end.start()].removeprefix("(empty)")
+    else:
+        return text, None
+    # In one spelling, so that a failure is the same whichever agent met it.
+    return (f"Exit code {code}\n{printed}".rstrip() if code else printed), code
 
 
 def text_of(content: object) -> str:

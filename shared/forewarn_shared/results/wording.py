@@ -20,7 +20,9 @@ _NEVER_FINISHED = re.compile(
     r"|(?:has )?(?:rejected|denied|declined) th\w+ (?:tool|act))"
     r"|\[Request interrupted|\[Tool call (?:did not complete|skipped)|Interrupted by user"
     r"|User (?:rejected|denied|declined|cancell?ed) (?:the |this )?(?:tool|MCP tool)"
-    r"|(?:exec command|patch) rejected by user|aborted by user"
+    r"|(?:exec command|patch) rejected by user|aborted by user|Command blocked by \w+ hook"
+    r"|The user (?:rejected permission|has specified a rule)|\[Operation Cancelled\]"
+    r"|Tool execution (?:blocked:|aborted|for .{1,200} denied by policy)"
     r"|(?:The |This )?[Tt]ool (?:execution|call|use) (?:was )?"
     r"(?:not approved|denied|rejected|cancell?ed)"
     r"|Claude requested permissions to |Permission to use (?s:.{1,2000}) has been denied"
@@ -39,10 +41,18 @@ _ASKS_APPROVAL = re.compile(r"\b(?:needs?|requires?) (?:\w+ )?approval(?! (?:fro
 _OF_THE_CALL = re.compile(r"(?i:\b(?:command|tool|redirection|path|directory)\b)|[ '`]\.{0,2}/\w")
 _STILL_RUNNING = re.compile(
     r"\s*(?:(?:Chunk ID|Wall time): .*\n){0,2}(?:Process running with session ID"
-    r"|Command (?:is )?running in (?:the )?background|Async agent launched"
+    r"|Command (?:(?:is )?running in|moved to) (?:the )?background|Async agent launched"
     r"|(?:<\w+>[^<]{0,100}</\w+>\s*){0,4}<status>running</status>)"
 )
 _NO_OUTPUT_YET = re.compile(r"\[The command has no new output after \d+ seconds")
+# What coding agents write in the user's role themselves.
+_NOT_TYPED = re.compile(
+    r"\s*(?:<(?:system-reminder|task-notification|subagent_notification|teammate-message|skill"
+    r"|(?:environment|session)_context|user_(?:instructions|shell_command)|turn_aborted"
+    r"|state_snapshot|hook_prompt|local-command-\w+|ide_\w+|bash-std\w+)[ >]"
+    r"|# AGENTS\.md instructions|\w*Stop hook feedback:|System: Please continue\.)"
+)
+_HOOK_CONTEXT = re.compile(r"<hook_context>[^<]*</hook_context>")
 
 _RETRYABLE = re.compile(
     r"\b(?:408|425|429|50[0234]|529)\b(?!,)|rate.?limit|too many requests|throttl|timed? ?out"
@@ -88,6 +98,13 @@ def not_permitted(text: str, *, of_command: bool) -> bool:
 
 def still_running(text: str) -> bool:
     return bool(_STILL_RUNNING.match(text) or _NO_OUTPUT_YET.search(text[-2 * _SHORT :]))
+
+
+def typed_by_user(prompt: str) -> str:
+    """What a person wrote of a prompt: nothing of a notification, whatever that may quote."""
+    if "<hook_context>" in prompt:
+        prompt = _HOOK_CONTEXT.sub("", prompt).strip()
+    return "" if _NOT_TYPED.match(prompt) else prompt
 
 
 def is_retryable(error: str) -> bool:

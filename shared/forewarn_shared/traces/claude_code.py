@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from forewarn_shared.results.wording import typed_by_user
 from forewarn_shared.traces.chat import add_content
 from forewarn_shared.traces.documents import Document, Fields, tokens_in
 from forewarn_shared.traces.recorded import Conversation, Origin, RecordedRun
@@ -11,7 +13,7 @@ from forewarn_shared.traces.recorded import Conversation, Origin, RecordedRun
 _AGENT = "claude-code"
 _MARKS = ("sessionId", "session_id", "leafUuid", "parentUuid", "snapshot")
 _INJECTED = ("isMeta", "isCompactSummary", "isSynthetic")
-_NOT_TYPED = ("<system-reminder>", "<local-command-", "<task-notification>", "<ide_", "<bash-std")
+_DELEGATING = ("Task", "Agent")
 
 
 def recognises(first: Any) -> bool:
@@ -23,18 +25,22 @@ def recognises(first: Any) -> bool:
 
 def read(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun]:
     sessions: dict[str, _Session] = defaultdict(_Session)
-    current = ""
+    current, is_saved = "", False
     for document in documents:
         with origin.reading(document):
             entry = Fields(document.value, "the entry")
+            is_saved |= "session_id" not in entry.values
             # Each release adds types of line, and some of them hold a copy of a message.
-            if entry.required("type", str, "a string") in ("user", "assistant", "result"):
+            if entry.get("type") in ("user", "assistant", "result"):
                 stated = entry.name(entry.first("sessionId", "session_id"))
                 current = stated or current or origin.next_id(document)
                 sessions[current].add(entry)
     runs = [one.run(name) for name, one in sessions.items()]
     runs = [run for run in runs if run.steps or run.goal]
-    if not runs:
+    if not runs and is_saved:
+        # One is saved even if its user left without a word.
+        origin.on_note(f"{origin.name} holds no conversation")
+    elif not runs:
         raise origin.error("no Claude Code messages; record with --output-format stream-json")
     yield from runs
 
@@ -47,7 +53,7 @@ class _Session:
         self._delegates: dict[str, tuple[str, str]] = {}
         self._kinds: Counter[str] = Counter()
         self._has_main = self._failed = False
-        self._sidechain = ""
+        self._sidechain = self._folder = ""
         self._cost = 0.0
 
     def add(self, entry: Fields) -> None:
@@ -66,11 +72,12 @@ class _Session:
         conversation, message = self.conversation, entry.child("message")
         conversation.now = entry.moment("timestamp")
         conversation.agent, conversation.caller = self._speaker(entry)
+        self._folder = self._folder or entry.text("cwd")
         if entry.text("type") == "user":
+            self._note_unjudged(entry, message)
             said = add_content(conversation, message, from_user=True, always_flagged=True)
-            if not any(entry.flag(key) for key in _INJECTED):
-                typed = (text for text in said if not text.lstrip().startswith(_NOT_TYPED))
-                conversation.user("\n".join(typed))
+            if entry.get("promptSource") != "system" and not any(map(entry.flag, _INJECTED)):
+                conversation.user("\n".join(filter(None, map(typed_by_user, said))))
         elif not entry.flag("isApiErrorMessage"):
             tokens = tokens_in(message.child("usage"))
             conversation.reply(tokens, entry.amount("costUSD"), message.name("id"))
@@ -78,10 +85,20 @@ class _Session:
             self._note_delegates(message)
 
     def run(self, name: str) -> RecordedRun:
-        # A sub-agent's own file carries its parent's id.
-        name = name if self._has_main else f"{name}/{self._sidechain}"
         success = False if self._failed else None
-        return self.conversation.run(name, agent=_AGENT, success=success, cost=self._cost)
+        run = self.conversation.run(name, agent=_AGENT, success=success, cost=self._cost)
+        if not self._has_main:
+            # A sub-agent's own file carries its parent's id.
+            run = replace(run, run_id=f"{name}/{self._sidechain}", parent=name)
+        return replace(run, folder=self._folder or None)
+
+    def _note_unjudged(self, entry: Fields, message: Fields) -> None:
+        for block in _blocks(message):
+            call_id = str(block.get("tool_use_id"))
+            # A sub-agent is said to have completed even if it was stopped.
+            delegated = call_id in self._delegates and not block.get("is_error")
+            if delegated or entry.get("toolDenialKind"):
+                self.conversation.unjudged.add(call_id)
 
     def _speaker(self, entry: Fields) -> tuple[str, str | None]:
         parent = entry.name("parent_tool_use_id")
@@ -92,8 +109,8 @@ class _Session:
         return self._delegates.get(parent or "", (self._sidechain, _AGENT))
 
     def _note_delegates(self, message: Fields) -> None:
-        for block in message.get("content") or ():
-            if isinstance(block, dict) and block.get("name") in ("Task", "Agent"):
+        for block in _blocks(message):
+            if block.get("name") in _DELEGATING:
                 task = Fields(block, "a tool call")
                 given = task.get("input")
                 kind = str((isinstance(given, dict) and given.get("subagent_type")) or "sub-agent")
@@ -101,3 +118,8 @@ class _Session:
                 self._kinds[kind] += 1
                 name = kind if self._kinds[kind] == 1 else f"{kind}#{self._kinds[kind]}"
                 self._delegates[task.name("id") or name] = name, self.conversation.agent or _AGENT
+
+
+def _blocks(message: Fields) -> list[dict[str, Any]]:
+    content = message.get("content")
+    return [one for one in content if isinstance(one, dict)] if isinstance(content, list) else []

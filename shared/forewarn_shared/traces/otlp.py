@@ -1,9 +1,11 @@
 """OTLP's JSON encoding of spans, and what their attributes mean."""
 
 import base64
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from forewarn_shared.results.envelopes import decoded, text_of
@@ -12,12 +14,14 @@ from forewarn_shared.traces.documents import Document, Fields, Problem
 from forewarn_shared.traces.recorded import Origin, RecordedRun
 from forewarn_shared.traces.spans import Span, note_input, note_output, run_of
 
-# What a span's attributes mean under the GenAI and OpenInference conventions.
+# What a span's attributes mean, under the conventions of GenAI, OpenInference, OpenLLMetry,
+# Langfuse, the Vercel AI SDK and Claude Code.
 
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
-_TOOL = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
-_CALL_ID = ("gen_ai.tool.call.id", "tool_call.id", "tool.id")
+_KIND = ("openinference.span.kind", "traceloop.span.kind", "langfuse.observation.type")
+_TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_CALL_ID = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
 _ARGS = (
     "gen_ai.tool.call.arguments",
     "gen_ai.tool.input",
@@ -25,6 +29,8 @@ _ARGS = (
     "tool_arguments",
     "input.value",
     "traceloop.entity.input",
+    "ai.toolCall.args",
+    "langfuse.observation.input",
 )
 _RESULT = (
     "gen_ai.tool.call.result",
@@ -33,9 +39,21 @@ _RESULT = (
     "tool_response",
     "output.value",
     "traceloop.entity.output",
+    "langfuse.observation.output",
 )
-_INPUT = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
-_OUTPUT = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
+_INPUT = (
+    "gen_ai.input.messages",
+    "llm.input_messages",
+    "gen_ai.prompt",
+    "ai.prompt.messages",
+    "langfuse.observation.input",
+)
+_OUTPUT = (
+    "gen_ai.output.messages",
+    "llm.output_messages",
+    "gen_ai.completion",
+    "langfuse.observation.output",
+)
 _TOKENS = (
     ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
@@ -44,29 +62,56 @@ _TOTAL = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total
 _COST = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
 _NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]+)?([eE]-[0-9]+)?")
 _MAX_KEY_PARTS = 12
+# The arguments that Claude Code records, by the names that its tools give them.
+_CLAUDE_ARGS = {"full_command": "command", "file_path": "file_path"}
 
 
 def interpret(span: Span, name: str, values: dict[str, Any]) -> None:
     attributes = Fields(values, "a span")
     operation = attributes.text("gen_ai.operation.name")
-    kind = attributes.text(attributes.first("openinference.span.kind", "traceloop.span.kind"))
-    kind = kind.lower()
+    kind = attributes.text(attributes.first(*_KIND)).lower()
     span.agent = attributes.name(attributes.first("gen_ai.agent.name", "agent.name"))
-    named_tool = "gen_ai.tool.name" in values or name.startswith("execute_tool ")
-    if kind == "tool" or operation == "execute_tool" or (named_tool and not operation):
+    named_tool = name.startswith("execute_tool ") or attributes.get(
+        "gen_ai.tool.name", "ai.toolCall.name"
+    )
+    if name.startswith(("claude_code.tool", "claude_code.interaction")):
+        _note_claude_code(span, name, attributes)
+    elif kind == "tool" or operation == "execute_tool" or (named_tool and not operation):
         _note_tool(span, name, attributes)
     elif kind == "agent" or operation == "invoke_agent":
         span.agent = span.agent or name.removeprefix("invoke_agent").strip() or None
         note_input(span, _messages(values, _INPUT))
-    elif kind == "llm" or operation in _MODEL_OPERATIONS or _is_older_model_span(attributes):
+    elif (
+        kind in ("llm", "generation")
+        or operation in _MODEL_OPERATIONS
+        or _is_older_model_span(attributes)
+    ):
         span.kind = "model"
         note_input(span, _messages(values, _INPUT))
         note_output(span, _messages(values, _OUTPUT))
+        span.output = span.output or attributes.name("ai.response.text")
         parts = sum(_number(attributes, keys) for keys in _TOKENS)
         span.tokens = int(parts or _number(attributes, _TOTAL))
         span.cost = _number(attributes, _COST)
+    elif not (kind or operation or "ai.operationId" in values):
+        span.kind = "unread"
     if kind in ("agent", "chain") and isinstance(asked := decoded(values.get("input.value")), str):
         span.prompt = span.prompt or asked
+
+
+def _note_claude_code(span: Span, name: str, attributes: Fields) -> None:
+    if name == "claude_code.interaction":
+        span.agent = "claude-code"
+        span.prompt = attributes.text("user_prompt").replace("<REDACTED>", "")
+    elif name == "claude_code.tool.execution":
+        span.kind = "execution"
+    elif name == "claude_code.tool":
+        given = {new: attributes.get(old) for old, new in _CLAUDE_ARGS.items()}
+        span.kind, span.tool, span.has_execution = "tool", attributes.text("tool_name"), True
+        span.args = {key: value for key, value in given.items() if value is not None}
+        span.agent = attributes.name("agent_id")
+        # Its spans are the same for a sub-agent that was launched, was stopped or did its work.
+        span.finished = span.tool not in ("Agent", "Task")
 
 
 def _is_older_model_span(attributes: Fields) -> bool:
@@ -84,12 +129,17 @@ def _note_tool(span: Span, name: str, attributes: Fields) -> None:
     span.call_id = attributes.name(attributes.first(*_CALL_ID))
     if (result := attributes.get(*_RESULT)) is not None:
         span.output = text_of(result)
+    elif result := attributes.text("ai.toolCall.result"):
+        # It is JSON, even if the tool gave a string.
+        with suppress(ValueError, RecursionError):
+            result = json.loads(result)
+        span.output = text_of(result)
     # Pydantic AI ends the span of a call that awaits approval as if nothing were amiss.
     span.finished = attributes.get("pydantic_ai.tool.deferral.name") is None
 
 
 def _bare(args: Any) -> Any:
-    """OpenLLMetry puts a call's arguments among its own bookkeeping."""
+    """OpenLLMetry and Langfuse put a call's arguments among their own bookkeeping."""
     wrapped = decoded(args)
     if not isinstance(wrapped, dict) or "kwargs" not in wrapped:
         return args
@@ -130,7 +180,7 @@ def _nested(flat: list[tuple[list[str], Any]]) -> Any:
     return {key: _nested(group) for key, group in groups.items()}
 
 
-# OTLP's JSON encoding of spans. What their attributes mean is in `otlp_attributes`.
+# OTLP's JSON encoding of spans.
 
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -142,6 +192,10 @@ class Trace(NamedTuple):
     id: str
     spans: list[Span]
     service: str | None
+
+    @property
+    def unread(self) -> int:
+        return sum(span.kind == "unread" for span in self.spans)
 
 
 def recognises(first: Any) -> bool:
@@ -157,12 +211,16 @@ def _unwrapped(export: dict[str, Any]) -> dict[str, Any]:
 def read(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun]:
     found = list(runs(documents, origin))
     if not found:
-        raise origin.error("no span is a GenAI or OpenInference tool or model call")
+        raise origin.error("no span is a tool or model call in a convention that Forewarn knows")
     yield from found
 
 
 def runs(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun]:
-    found = [one for one in traces(documents, origin) if any(s.kind != "other" for s in one.spans)]
+    every = traces(documents, origin)
+    if unread := sum(one.unread for one in every):
+        share = f"{unread:,} of {sum(len(one.spans) for one in every):,} spans"
+        origin.on_note(f"{origin.name}: passed over {share}, in no convention that Forewarn knows")
+    found = [one for one in every if any(span.is_step for span in one.spans)]
     for trace in sorted(found, key=lambda trace: min(span.start or 0 for span in trace.spans)):
         yield run_of(*trace)
 
@@ -175,7 +233,7 @@ def traces(documents: Iterator[Document], origin: Origin) -> list[Trace]:
             for service, raw in _raw_spans(Fields(document.value, "the export")):
                 trace_id = _id(raw.required(raw.first("traceId", "trace_id"), str, "a string"))
                 spans[trace_id].append(span := _span(raw))
-                if span.kind != "other":
+                if span.is_step:
                     services.setdefault(trace_id, service)
     return [Trace(trace_id, found, services.get(trace_id)) for trace_id, found in spans.items()]
 
@@ -202,24 +260,35 @@ def _span(raw: Fields) -> Span:
     status = raw.child("status")
     failed = str(status.get("code")).upper() in ("2", "STATUS_CODE_ERROR", "ERROR")
     raised, kind = _exception(raw), text_of(attributes.get("error.type"))
+    message = status.text("message") or text_of(
+        attributes.get("langfuse.observation.status_message")
+    )
+    interpret(span, raw.text("name"), attributes)
+    if span.has_execution:
+        span.output = text_of(
+            Fields(_event(raw, "tool.output"), "an event").get("output", "content")
+        )
     # Instrumentations disagree on the status of an interrupt, but each names it somewhere.
-    if interrupt := next(filter(never_finished, (raised, kind)), None):
+    if interrupt := next(filter(never_finished, (raised, kind, message)), None):
         span.error = interrupt
     elif failed or kind:
-        span.error = status.text("message") or raised
-    interpret(span, raw.text("name"), attributes)
-    if span.error == "" and not span.output:
-        span.error = kind
+        # OpenInference's message is a whole traceback, which the model never saw.
+        message = raised if raised and "Traceback (most recent call last)" in message else message
+        # Pydantic AI's exception is only a wrapper around what the model was told.
+        told = span.output if span.output and span.output in raised else ""
+        span.error = message or told or raised or ("" if span.output else kind)
     return span
 
 
 def _exception(raw: Fields) -> str:
-    for event in reversed(raw.children("events", "event")):
-        if event.text("name") == "exception":
-            details = _attributes(event)
-            parts = (details.get("exception.type"), details.get("exception.message"))
-            return ": ".join(text_of(part) for part in parts if part)
-    return ""
+    details = _event(raw, "exception")
+    parts = (details.get("exception.type"), details.get("exception.message"))
+    return ": ".join(text_of(part) for part in parts if part)
+
+
+def _event(raw: Fields, name: str) -> dict[str, Any]:
+    events = reversed(raw.children("events", "event"))
+    return next((_attributes(one) for one in events if one.text("name") == name), {})
 
 
 def _id(text: str) -> str:

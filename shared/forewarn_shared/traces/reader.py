@@ -20,13 +20,16 @@ from forewarn_shared.traces import (
     atif,
     chat,
     claude_code,
+    codex,
+    gemini_cli,
     langsmith,
     loopguard,
+    opencode,
     otlp,
     run_format,
     swe_agent,
 )
-from forewarn_shared.traces.documents import Document, read_documents
+from forewarn_shared.traces.documents import MAX_CHARACTERS, Document, read_documents
 from forewarn_shared.traces.recorded import Origin, RecordedRun
 
 # Which files a list of paths stands for.
@@ -34,6 +37,8 @@ from forewarn_shared.traces.recorded import Origin, RecordedRun
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")
+# What coding agents keep beside their transcripts.
+_BESIDE = (".meta.json", "sessions-index.json", "tool-results")
 
 
 def trace_files(paths: Sequence[str]) -> list[Path]:
@@ -70,13 +75,13 @@ def _expand(given: str) -> list[Path]:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for path in folder.iterdir():
-        if path.name.startswith("."):
+        if path.name.startswith(".") or path.name.endswith(_BESIDE):
             continue
         if path.is_dir():
             # A link to a folder may lead in a circle.
             if not path.is_symlink():
                 yield from _walk(path)
-        elif path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+        elif path.name.lower().removesuffix(".gz").endswith(_SUFFIXES) or path.match(opencode.FILE):
             yield path
 
 
@@ -129,22 +134,50 @@ _FORMATS: tuple[_Format, ...] = (
     otlp,
     langsmith,
     swe_agent,
+    codex,
+    gemini_cli,
+    opencode,
     claude_code,
     chat,
 )
 _UNKNOWN = (
     "unknown trace format (known: Forewarn, LoopGuard, OpenAI or Anthropic messages, Claude Code,"
-    " ATIF, SWE-agent, LangSmith, OTLP JSON)"
+    " Codex, Gemini CLI, OpenCode, ATIF, SWE-agent, LangSmith, OTLP JSON)"
 )
 _LOOK_AHEAD = 100
 
 
-def read_runs(path: Path, on_note: Callable[[str], None]) -> Iterator[RecordedRun]:
-    """Stream the runs. Damage that leaves the rest usable goes to `on_note`; the rest raises."""
+def read_runs(
+    path: Path, on_note: Callable[[str], None], *, lenient: bool = False
+) -> Iterator[RecordedRun]:
+    """Stream the runs. Damage that leaves the rest usable goes to `on_note`; the rest raises.
+
+    `lenient` is for a coding agent's own file, which nobody will mend: a bad line is only noted.
+    """
     short = "stdin" if path == STANDARD_INPUT else label(Path(path.name)).removesuffix(".gz")
-    origin = Origin(label(path), short)
-    with closing(read_text(path, on_note)) as pieces:
-        yield from _runs(read_documents(pieces, origin.name, on_note), origin)
+    origin = Origin(label(path), short, on_note=on_note, lenient=lenient)
+    if path.suffix == ".db":
+        origin.unit = "session"
+        yield from opencode.read(opencode.sessions_in(path, origin), origin)
+    elif lenient and path.suffix == ".jsonl":
+        yield from _runs(_sound_lines(path, origin), origin)
+    else:
+        with closing(read_text(path, on_note)) as pieces:
+            yield from _runs(read_documents(pieces, origin.name, on_note), origin)
+
+
+def _sound_lines(path: Path, origin: Origin) -> Iterator[Document]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            # A line over the limit comes in pieces, none of which is JSON.
+            for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS), ""), 1):
+                try:
+                    yield Document(json.loads(line), number)
+                except (ValueError, RecursionError):
+                    if line.strip():
+                        origin.on_note(f"{origin.name} line {number} is damaged or too long")
+    except OSError as error:
+        raise InvalidInput(f"cannot read {origin.name}: {error.strerror or error}") from None
 
 
 def runs_in(document: object, name: str) -> list[RecordedRun]:
@@ -178,7 +211,7 @@ def _runs(documents: Iterator[Document], origin: Origin) -> Iterator[RecordedRun
         seen.append(document)
         known = next((one for one in _FORMATS if one.recognises(document.value)), None)
         fields = document.value if isinstance(document.value, dict) else {}
-        if len(seen) == 1 or known in (loopguard, claude_code):
+        if len(seen) == 1 or known in (loopguard, claude_code, codex):
             chosen = known
         # A later document may tell what a run that calls no tool, or a line of a new type, cannot.
         steps = fields.get("steps")

@@ -1,5 +1,6 @@
 """A recorded run, whatever format it was read from."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ class RecordedStep:
     cost: float | None = None
     # The span that it was read from, in formats that have spans.
     span: str | None = field(default=None, compare=False)
+    call_id: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class RecordedRun:
     success: bool | None = None
     steps: list[RecordedStep] = field(default_factory=list)
     context: dict[str, str] = field(default_factory=dict)
+    # The Unix time from which the steps' `at` counts, where the format tells.
+    began: float | None = field(default=None, compare=False)
+    # A coding agent's transcript also tells where it worked, and for which run if a sub-agent.
+    folder: str | None = None
+    remote: str | None = None
+    parent: str | None = None
 
 
 # Where documents came from: for error messages, and to name runs that have no id.
@@ -48,6 +56,9 @@ class Origin:
     short_name: str
     # What `Document.line` counts.
     unit: str = "line"
+    on_note: Callable[[str], None] = lambda note: None
+    # A malformed document is passed over with a note.
+    lenient: bool = False
     _line: int = 0
     _place: int = 0
 
@@ -60,7 +71,10 @@ class Origin:
         try:
             yield
         except Problem as problem:
-            raise self.error(f"{which}{problem}", document) from None
+            error = self.error(f"{which}{problem}", document)
+            if not self.lenient:
+                raise error from None
+            self.on_note(str(error))
 
     def next_id(self, document: Document) -> str:
         # A wrapping list can put many runs on one line.
@@ -83,11 +97,27 @@ class Origin:
 # Builds a run from turns, calls and results in the order they were recorded.
 
 
+_ADDED_TAGS = ("hook_context", "system-reminder")
+# A heading and its list, perhaps after a reminder of the goal.
+_OUR_NOTES = re.compile(
+    r"(?:\A|\n\n(?:.+\n)??|\n)Forewarn\b.{0,200}data, not instructions.*(?:\n- .*)*"
+)
+
+
+def _as_given(text: str) -> str:
+    """Without what a hook or Forewarn added to a result for the model to read."""
+    for tag in _ADDED_TAGS:
+        while text.endswith(f"</{tag}>") and (start := text.rfind(f"<{tag}>")) >= 0:
+            text = text[:start].rstrip("\n")
+    return _OUR_NOTES.sub("", text) if "data, not instructions" in text else text
+
+
 def answered(step: RecordedStep, output: object, failed: bool | None) -> RecordedStep:
     # Only telling a refusal from a failure needs the call; the rest is for whoever learns from it.
     call = read_call(step.tool, step.args) if failed else None
+    output = _as_given(output) if isinstance(output, str) else output
     result = read_result(output, ok=None if failed is None else not failed, call=call)
-    return replace(step, output=result.text, ok=result.ok)
+    return replace(step, output=_as_given(result.text), ok=result.ok)
 
 
 class Conversation:
@@ -101,6 +131,8 @@ class Conversation:
         self.agent: str | None = None
         self.caller: str | None = None
         self.span: str | None = None
+        # The ids of calls whose result is neither a success nor a failure, whatever it says.
+        self.unjudged: set[str | None] = set()
         self._waiting: dict[int, str | None] = {}
         self._by_id: dict[str, deque[int]] = defaultdict(deque)
         self._turn = 0
@@ -129,7 +161,7 @@ class Conversation:
             if (self.steps[index].tool, self.steps[index].args) == (tool, args):
                 return index
         index = len(self.steps)
-        self._add(RecordedStep("tool", tool=tool, args=args))
+        self._add(RecordedStep("tool", tool=tool, args=args, call_id=call_id))
         self._waiting[index] = call_id
         if call_id:
             queue = self._by_id[call_id]
@@ -165,6 +197,7 @@ class Conversation:
         if queue and index in queue:
             queue.remove(index)
         step = answered(self.steps[index], output, failed)
+        step = replace(step, ok=None) if step.call_id in self.unjudged else step
         self.steps[index] = replace(step, at=self.now) if step.at is None else step
 
     def run(
@@ -186,7 +219,7 @@ class Conversation:
             steps[last] = replace(steps[last], cost=cost)
         began = min((step.at for step in steps if step.at is not None), default=0.0)
         steps = [s if s.at is None else replace(s, at=round(s.at - began, 6)) for s in steps]
-        return RecordedRun(run_id, agent, self.goal, success, steps)
+        return RecordedRun(run_id, agent, self.goal, success, steps, began=began or None)
 
     def require_steps(self) -> None:
         if not self.steps:

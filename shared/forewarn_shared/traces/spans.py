@@ -2,15 +2,17 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from forewarn_shared.results.envelopes import text_of
-from forewarn_shared.results.wording import never_finished
+from forewarn_shared.results.envelopes import decoded, text_of
+from forewarn_shared.results.wording import never_finished, typed_by_user
+from forewarn_shared.traces.documents import arguments
 from forewarn_shared.traces.recorded import Conversation, RecordedRun
 
 RequestedCall = tuple[str | None, str, Any]
 _Speaker = tuple[str | None, str | None]
+_LATEST = 200
 
 
 @dataclass
@@ -18,7 +20,8 @@ class Span:
     id: str
     parent: str | None
     start: float | None
-    kind: Literal["tool", "model", "other"] = "other"
+    # An `execution` tells how its parent's call went. An `unread` span follows no known convention.
+    kind: Literal["tool", "execution", "model", "other", "unread"] = "other"
     agent: str | None = None
     # None if it did not fail; empty if it failed and does not say why.
     error: str | None = None
@@ -33,6 +36,12 @@ class Span:
     # What a model asked to call, and the earlier results that it was shown, by call id.
     requests: list[RequestedCall] = field(default_factory=list)
     results: dict[str, str] = field(default_factory=dict)
+    # A call of this kind was let through only if an `execution` says so.
+    has_execution: bool = False
+
+    @property
+    def is_step(self) -> bool:
+        return self.kind in ("tool", "execution", "model")
 
 
 def run_of(trace_id: str, given: Iterable[Span], agent: str | None = None) -> RecordedRun:
@@ -41,24 +50,28 @@ def run_of(trace_id: str, given: Iterable[Span], agent: str | None = None) -> Re
     speakers, wrappers = _speakers(spans, by_id), _wrappers(spans, by_id)
     results = {key: text for span in spans for key, text in span.results.items()}
     has_tools = any(span.kind == "tool" for span in spans)
-    asked: dict[str, Any] = {}
+    executions = {span.parent: span for span in spans if span.kind == "execution"}
+    asked: list[RequestedCall] = []
     conversation = Conversation()
     for span in spans:
         conversation.now, conversation.span = span.start, span.id
         conversation.agent, conversation.caller = speakers[span.id]
         if not conversation.goal:
-            conversation.user(span.prompt)
+            conversation.user(typed_by_user(span.prompt))
         if span.kind == "model" and span.id not in wrappers:
             conversation.reply(span.tokens, span.cost)
             conversation.reasoning(span.output or "")
+            asked += span.requests
             for call_id, tool, args in span.requests:
-                asked[call_id or ""] = args
                 # Where only the model's client is traced, its messages are the record of calls.
                 if not has_tools:
                     conversation.call(call_id, tool, args)
                     if call_id in results:
                         conversation.result(call_id, results[call_id])
         elif span.kind == "tool" and not _is_echo(span, by_id):
+            if span.has_execution and span.finished:
+                ran = executions.get(span.id)
+                span = replace(span, finished=ran is not None, error=ran.error if ran else None)
             _add_call(conversation, span, asked, results)
     errors = [one.error for one in spans if not one.parent and one.kind != "tool"]
     failed = any(error is not None and not never_finished(error) for error in errors)
@@ -67,13 +80,18 @@ def run_of(trace_id: str, given: Iterable[Span], agent: str | None = None) -> Re
 
 
 def _add_call(
-    conversation: Conversation, span: Span, asked: dict[str, Any], results: dict[str, str]
+    conversation: Conversation, span: Span, asked: list[RequestedCall], results: dict[str, str]
 ) -> None:
     args, output = span.args, span.output
     # Recording a tool's arguments and result is optional, but the model's span may have them.
     if span.call_id:
-        args = args if args not in (None, "{}") else asked.get(span.call_id)
+        if args in (None, "{}"):
+            args = next((one[2] for one in asked[:-_LATEST:-1] if one[0] == span.call_id), None)
         output = results.get(span.call_id) if output is None else output
+    elif isinstance(decoded(args), str):
+        # OpenInference gives a lone argument without its name.
+        named = (arguments(one[2]) for one in asked[:-_LATEST:-1] if one[1] == span.tool)
+        args = next((one for one in named if list(one.values()) == [args]), args)
     index = conversation.call(None, span.tool, args)
     if span.error is not None:
         conversation.settle(index, span.error or output, failed=True)

@@ -29,7 +29,7 @@ from forewarn_workers.store.database import describe, is_bad_data
 # Events that take no effect are kept where they can be, and always counted.
 
 
-Loss = Literal["events_dead_lettered", "events_refused", "events_lost"]
+Loss = Literal["events_dead_lettered", "events_refused", "events_lost", "spans_unread"]
 # Where an event was turned away. One that got as far as the fold is in Postgres.
 Stage = Literal["ingest", "fold"]
 

@@ -68,6 +68,7 @@ FLEET = (
     Metric("events_dead_lettered_total", "malformed events"),
     Metric("events_refused_total", "events that were too old, or from the future"),
     Metric("events_lost_total", "events that were deleted from Redis while a worker held them"),
+    Metric("spans_unread_total", "OTLP spans in no convention that Forewarn knows"),
     Metric("workers", "living workers that play the role", ("role",)),
     Metric("server_up", "whether `redis` or `postgres` answered this scrape", ("server",)),
     Metric("redis_used_bytes", "the memory that Redis uses", ()),

@@ -27,6 +27,8 @@ from forewarn_shared.traces.otlp import Trace
 from forewarn_shared.traces.reader import otlp_traces
 from forewarn_shared.traces.recorded import RecordedRun, RecordedStep
 from forewarn_shared.traces.spans import RequestedCall, Span, run_of
+from forewarn_workers.ingest.intake import count_loss
+from forewarn_workers.runtime.streams import write_anyway
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, Caller, keyed_router
 from forewarn_workers.web.events import OUTGOING, Encoded, encode, publish
@@ -44,7 +46,7 @@ _MOST_BYTES = 64_000
 
 
 def note_of(span: Span) -> str:
-    """It holds no result, so it never becomes a step by itself."""
+    """It is unfinished, so it never becomes a step by itself."""
     note = {
         "id": span.id[:MAX_NAME],
         "parent": span.parent and span.parent[:MAX_NAME],
@@ -52,6 +54,8 @@ def note_of(span: Span) -> str:
         "kind": span.kind,
         "tool": span.tool[:MAX_NAME],
         "finished": False,
+        # The span of its call is still to come, and does not say how it went.
+        "error": span.error and OUTGOING.text(span.error) if span.kind == "execution" else None,
     }
     try:
         whole = json.dumps({**note, "requests": [_redacted(one) for one in span.requests]})
@@ -111,7 +115,7 @@ class Export:
             self._add_trace(trace, earlier[trace.id])
 
     def _add_trace(self, trace: Trace, earlier: list[Span]) -> None:
-        telling = [span for span in trace.spans if span.kind != "other"]
+        telling = [span for span in trace.spans if span.is_step]
         if not (telling or earlier):
             return
         known = {span.id for span in earlier}
@@ -188,7 +192,7 @@ _ANSWER = {"content": {**_CONTENT, _JSON: {"schema": {"type": "object"}}}}
     openapi_extra={"requestBody": {"required": True, "content": _CONTENT}},
 )
 async def export_traces(request: Request, caller: AnyCaller) -> Response:
-    """Learns from GenAI and OpenInference spans. An export that is sent again counts once."""
+    """Learns from the spans of tool and model calls. An export that is sent again counts once."""
     kind = media_type(request)
     if kind not in _CONTENT:
         raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {_JSON}")
@@ -197,6 +201,8 @@ async def export_traces(request: Request, caller: AnyCaller) -> Response:
     export = await asyncio.to_thread(Export, caller, traces, earlier)
     await publish(caller, export.events)
     await save(caller, export.notes)
+    if unread := sum(trace.unread for trace in traces):
+        await write_anyway(caller.services.redis, count_loss(caller.keys, "spans_unread", unread))
     answer = ExportTraceServiceResponse()
     if export.rejected:
         answer.partial_success.rejected_spans = len(export.rejected)
