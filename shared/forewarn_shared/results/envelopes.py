@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from forewarn_shared.text import as_text
+from forewarn_shared.text import abridged, as_text
 
 # What a wrapping can say of a call that has no outcome yet, or will never have one.
 Unfinished = Literal["waiting", "interrupted"]
@@ -53,6 +53,9 @@ _PRINTED = re.compile(r"""\s*(?:\[?\{'|\[?[A-Z]\w+\(\w+=)""")
 _LONGEST_PRINTED = 200_000
 MAX_DEPTH = 100
 _MOST_LAYERS = 6
+# Only the two ends of a result are kept, so the agent does not wait for the rest to be read.
+_MOST_VALUES = 3_000
+_LONGEST_JSON = 2_000_000
 
 
 class Unwrapped(NamedTuple):
@@ -77,6 +80,8 @@ def _unwrap(output: object) -> Unwrapped:
     if isinstance(output, BaseException):
         return Unwrapped(f"{type(output).__name__}: {unwrap(str(output)).text}", failed=True)
     failed = code = unfinished = None
+    if not isinstance(output, str):
+        output = abridged(output, _MOST_VALUES, _left_out, _fields_of)
     for _ in range(_MOST_LAYERS):
         structure = decoded(output if isinstance(output, str) else _fields_of(output))
         if isinstance(structure, str):
@@ -115,6 +120,10 @@ def _as_reported(text: str) -> tuple[str, int | None]:
     return (f"Exit code {code}\n{printed}".rstrip() if code else printed), code
 
 
+def _left_out(items: list[Any]) -> str:
+    return f"[{len(items)} more]"
+
+
 def text_of(content: object) -> str:
     """A list of content blocks as its text; any other structure as JSON."""
     if isinstance(content, list | tuple) and any(map(_is_block, blocks := _all_fields(content))):
@@ -133,7 +142,7 @@ def decoded(value: Any) -> Any:
             parsed = _evaluated(ast.parse(f"Model({fields})", mode="eval").body)
         elif len(value) <= _LONGEST_PRINTED and _PRINTED.match(value):
             parsed = _evaluated(ast.parse(value.strip(), mode="eval").body)
-        elif _JSON.match(value):
+        elif len(value) <= _LONGEST_JSON and _JSON.match(value):
             parsed = json.loads(value, strict=False)
     return value if is_too_deep(parsed) else parsed
 
