@@ -24,6 +24,7 @@ def guard_step(
     tool: str | None = None,
     input_getter: Callable[..., str] | None = None,
     on_review: Callable[[Review], object] | None = None,
+    on_hold: Callable[[Review], object] | None = None,
     **enforcement: Unpack[Enforcement],
 ) -> Callable[[F], F]:
     """Decorates a plain or async function or generator. Raising an exception counts as failing.
@@ -31,6 +32,9 @@ def guard_step(
     With `tool`, the function's arguments are reviewed as a call of that tool. Otherwise the step
     is prose: what `input_getter` returns, else the argument named action, context, task or
     prompt, else the first string. A call with no string is reviewed under the function's name.
+
+    A hint is added to the exception as a note. A call is held only if `on_hold` says what to give
+    in its place: `on_hold=Review.as_held` suits a tool whose text goes to a model.
     """
 
     def decorate(function: F) -> F:
@@ -43,10 +47,11 @@ def guard_step(
             if tool is None:
                 prose = input_getter(*args, **kwargs) if input_getter else _prose_in(named)
             steps = guard._current_steps()
+            asking = functools.partial(steps.review, wait, can_hold=on_hold is not None)
             if prose:
-                review = await steps.review(wait, prose, None, None, None, enforcement)
+                review = await asking(prose, None, None, None, enforcement)
             else:
-                review = await steps.review(wait, None, name, named, None, enforcement)
+                review = await asking(None, name, named, None, enforcement)
             if on_review is not None:
                 on_review(review)
             elif review.warnings:
@@ -55,25 +60,39 @@ def guard_step(
 
         @functools.wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            with _reporting(*await before(suspend, args, kwargs)) as result:
+            steps, review = await before(suspend, args, kwargs)
+            if on_hold and review.hold:
+                return on_hold(review)
+            with _reporting(steps, review) as result:
                 result[0] = await function(*args, **kwargs)
             return result[0]
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            with _reporting(*finish(before(block, args, kwargs))) as result:
+            steps, review = finish(before(block, args, kwargs))
+            if on_hold and review.hold:
+                return on_hold(review)
+            with _reporting(steps, review) as result:
                 result[0] = function(*args, **kwargs)
             return result[0]
 
         @functools.wraps(function)
         def guarded_generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            with _reporting(*finish(before(block, args, kwargs))) as result:
+            steps, review = finish(before(block, args, kwargs))
+            if on_hold and review.hold:
+                yield on_hold(review)
+                return None
+            with _reporting(steps, review) as result:
                 result[0] = yield from function(*args, **kwargs)
             return result[0]
 
         @functools.wraps(function)
         async def guarded_async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            with _reporting(*await before(suspend, args, kwargs)), suppress(StopAsyncIteration):
+            steps, review = await before(suspend, args, kwargs)
+            if on_hold and review.hold:
+                yield on_hold(review)
+                return
+            with _reporting(steps, review), suppress(StopAsyncIteration):
                 # What `yield from` does, which async generators lack.
                 async with aclosing(function(*args, **kwargs)) as items:
                     item = await anext(items)
@@ -102,8 +121,11 @@ def _reporting(steps: Steps, review: Review) -> Iterator[list[Any]]:
         yield result
     except Exception as error:
         # A guarded call further in was stopped, which says nothing about this one.
-        if not isinstance(error, GuardrailError):
-            steps.close(review, False, error, None, None)
+        stopped = isinstance(error, GuardrailError)
+        if not stopped and (hint := steps.close(review, False, error, None, None)):
+            # An exception may be frozen.
+            with suppress(AttributeError, TypeError):
+                error.add_note(hint.as_prompt())
         raise
     steps.close(review, True, result[0], None, None)
 

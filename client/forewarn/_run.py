@@ -15,7 +15,7 @@ from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.privacy.outgoing import checked_name
 from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.review import Decision, DriftResult
-from forewarn_shared.run.advice import Briefing, Hint, checked_brief
+from forewarn_shared.run.advice import Briefing, Hint
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.review import Review
 from forewarn_shared.wire.events import new_id
@@ -74,11 +74,12 @@ class BaseRun:
         }
         self._core: Core = core
         watch = watch_for(core, agent)
-        self._goal = goal = goal or (watch.goal if watch else "")
+        goal = goal or (watch.goal if watch else "")
         self._steps: Steps = Steps(
             core,
             self.run_id,
             agent,
+            goal=goal,
             link=Ancestry(parent_id, subject, labels or above.context),
             joined=run_id is not None,
             watch=watch,
@@ -194,14 +195,11 @@ class BaseRun:
         if kind != "anchor":
             self._steps.said(kind)
         if kind == "user":
-            self._goal = self._goal or text
+            self._steps.goal = self._steps.goal or text
         outgoing = self._core.outgoing
         self._core.publish(
             kind, lambda: self._steps.fields(text=outgoing.text(text, _LONGEST_SPEECH), reply=reply)
         )
-
-    async def _brief(self, wait: Wait, max_chars: int, tools: Iterable[str]) -> Briefing:
-        return await self._steps.brief(wait, checked_brief(self._goal, tools, max_chars))
 
     async def _observe(self, wait: Wait, text: str, timeout: float) -> DriftResult | None:
         if (watch := self._steps.watch) is None:
@@ -242,7 +240,7 @@ class Run(BaseRun):
             max_chars: The most that its `as_prompt()` may take.
             tools: The names of the agent's tools. With them, it leaves out what is about others.
         """
-        return await self._brief(suspend, max_chars, tools)
+        return await self._steps.brief(suspend, max_chars, tools)
 
     async def before_step(
         self,
@@ -295,7 +293,7 @@ class SyncRun(BaseRun):
             max_chars: The most that its `as_prompt()` may take.
             tools: The names of the agent's tools. With them, it leaves out what is about others.
         """
-        return finish(self._brief(block, max_chars, tools))
+        return finish(self._steps.brief(block, max_chars, tools))
 
     def before_step(
         self,

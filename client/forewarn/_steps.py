@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,15 +22,18 @@ from forewarn._lookup import (
     look_up,
     look_up_briefing,
 )
+from forewarn_shared.calls.contents import works_on_files
+from forewarn_shared.causes import Briefed
 from forewarn_shared.controls.document import NO_CONTROLS, Controls, Stance
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.report import LoopReport
 from forewarn_shared.loops.signals import Detector, Signal
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.privacy.outgoing import SafeCall, check_one_action, checked_name
+from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.results import read_result
 from forewarn_shared.review import Decision, Findings
-from forewarn_shared.run.advice import Brief, Briefing, Hint
+from forewarn_shared.run.advice import Briefing, Hint, checked_brief
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_shared.run.policy import enforces_loops
@@ -54,13 +57,18 @@ class Steps:
         run_id: str | None = None,
         agent: str | None = None,
         *,
+        goal: str = "",
         link: Ancestry | None = None,
         joined: bool = False,
         watch: Watch | None = None,
         family: str | None = None,
     ) -> None:
         self.core, self.run_id, self.watch, self.family = core, run_id, watch, family
-        self.source = core.source(agent)
+        self.goal, self.source = goal, core.source(agent)
+        # For a run with no context: that of its commands and files. Other tools work anywhere.
+        self.workplace: Mapping[str, str] = {}
+        # Its latest briefing, and when that was looked up.
+        self._briefing: tuple[list[Briefed], float] | None = None
         self.lineage = Lineage(core, run_id, link or Ancestry(), joined=joined)
         # False for a replay or a question, which is no agent at work: no mode applies to it.
         self.obeys = True
@@ -122,7 +130,14 @@ class Steps:
         if paused is not None:
             self.core.publish("resumed", self.fields)
 
-    async def brief(self, wait: Wait, brief: Brief) -> Briefing:
+    @property
+    def briefed(self) -> bool:
+        return self._state.briefed is not None
+
+    async def brief(
+        self, wait: Wait, max_chars: int = USUAL_BUDGET, tools: Iterable[str] = ()
+    ) -> Briefing:
+        brief = checked_brief(self.goal, tools, max_chars)
         core, own, state = self.core, self._speaking, self._state
         until = time.monotonic() + own.deadline
         with core.metrics.contained():
@@ -131,9 +146,14 @@ class Steps:
                 return Briefing(status="unchecked", reason=stance.why_not_reviewed)
             if self.lineage.open and self.obeys:
                 await self.lineage.learn(wait, own.deadline / 2)
-            context = self.lineage.link.context or {}
+            context = self.lineage.link.context or self.workplace
             found = await look_up_briefing(core, wait, brief, context, state.briefed, until)
-            if found.status == "unchecked":
+            if found.status != "unchecked":
+                self._briefing = found.items, until
+            elif self._briefing and until - self._briefing[1] <= own.unchecked_after:
+                # As with a cache, a short outage changes nothing.
+                found = replace(found, items=self._briefing[0], status="stale")
+            else:
                 return found
             stance = self._stance(self._controls(), None)
             with self._lock:
@@ -153,6 +173,8 @@ class Steps:
         args: object,
         step_id: str | None,
         enforcement: Enforcement,
+        *,
+        can_hold: bool = True,
     ) -> Review:
         check_one_action(action, tool, args)
         core, own = self.core, adjusted(self.core.settings, enforcement)
@@ -168,7 +190,7 @@ class Steps:
         asking: dict[str, Any] = {"run": self.run_id, "now": core.clock()}
         asking["acknowledged"] = enforcement.get("acknowledged", False)
         with self._lock:
-            held = self._state.holds(step, answer, hits, stance, own, **asking)
+            held = can_hold and self._state.holds(step, answer, hits, stance, own, **asking)
             self._begin(step, stance.applied(own), held=held)
             review = self._state.review(
                 step, answer, hits, stance, own, family=self.family, news=news, **asking
@@ -291,6 +313,9 @@ class Steps:
 
     def _fill(self, step: Proposal, call: SafeCall) -> SafeCall:
         step.call, step.context = call, self.lineage.link.context or {}
+        unlabelled = self.workplace and not step.context and call.tool
+        if unlabelled and works_on_files(call.tool or "", call.args or {}):
+            step.context = self.workplace
         step.mark, step.subject = mark_of(call.withheld, MARK_KEY), self.lineage.link.subject
         return call
 

@@ -82,6 +82,8 @@ class _NoLink(Link):
         return future
 
     async def ask(self, kind: Kind, body: dict[str, Any], timeout: float) -> dict[str, Any]:
+        if kind == "briefing":
+            return {}
         if kind != "review":
             raise Unavailable(f"{kind} needs a server, and forewarn.testing() is on")
         step = body["tool"] or body["action"]
@@ -104,4 +106,5 @@ def _warning(step: str, error: str) -> StepWarning:
         successes=0,
         last_seen=datetime.now(UTC),
         confidence=1.0,
+        recorded=True,
     )

@@ -41,7 +41,8 @@ async def test_one_agents_failure_warns_blocks_and_in_shadow_changes_nothing(age
 
     ran, seen = await second("warn")
     assert ran == [COMMAND]
-    assert "command not found" in seen[-1].partition(NOTE)[2]
+    # It would only repeat the error beside it.
+    assert NOTE not in seen[-1]
 
     ran, seen = await second("block")
     assert ran == []

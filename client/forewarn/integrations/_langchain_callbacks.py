@@ -111,7 +111,9 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
         **_: Any,
     ) -> None:
         args = input_str if inputs is None else inputs
-        step = finish(self._invocation(parent_run_id, []).before(block, serialized["name"], args))
+        # Only an error could hold the call, and that would end the agent's work.
+        invocation = self._invocation(parent_run_id, [])
+        step = finish(invocation.before(block, serialized["name"], args, can_hold=False))
         if step.refusal is not None:
             error = GuardrailAcknowledgementRequired if step.is_held else GuardrailTriggered
             raise error(step.review)

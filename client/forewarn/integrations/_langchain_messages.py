@@ -1,7 +1,7 @@
 """Reads LangChain's messages, and adds notes to them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.errors import GraphBubbleUp
@@ -9,6 +9,8 @@ from langgraph.types import Command
 
 from forewarn.integrations._invocation import GuardedCall, parsed_arguments, with_note
 from forewarn.integrations._payloads import field_of
+
+Message = TypeVar("Message", bound=BaseMessage)
 
 
 def messages_in(state: object) -> list[BaseMessage]:
@@ -29,7 +31,7 @@ def thoughts(message: AIMessage) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
-def noted(message: ToolMessage, note: str) -> ToolMessage:
+def noted(message: Message, note: str) -> Message:
     old = message.content
     new = with_note(old, note) if isinstance(old, str) else [*old, {"type": "text", "text": note}]
     return message.model_copy(update={"content": new})
@@ -45,13 +47,15 @@ def replies(result: object, call_id: str | None) -> Iterator[ToolMessage]:
 
 def close(step: GuardedCall, result: object, call_id: str | None) -> None:
     """Publishes what a tool gave or raised, unless the graph or a person cut in."""
+    note = None
     if isinstance(result, BaseException):
         if isinstance(result, Exception) and not isinstance(result, GraphBubbleUp):
-            step.close(result, failed=True)
+            note = step.close(result, failed=True)
     elif (reply := next(replies(result, call_id), None)) is None:
-        step.close(result, failed=False)
+        note = step.close(result, failed=False)
     elif not _from_a_person(reply):
-        step.close(_value(reply), failed=reply.status == "error")
+        note = step.close(_value(reply), failed=reply.status == "error")
+    step.invocation.owe(call_id, note)
 
 
 def _value(reply: ToolMessage) -> object:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from forewarn._guard import Guard, SyncGuard
 from forewarn._link.waiting import Wait, block, finish, suspend
-from forewarn.integrations._invocation import GuardedCall, Invocation, Options, checked
+from forewarn.integrations._invocation import GuardedCall, Invocation, Options, checked, with_note
 from forewarn.integrations._langchain_messages import (
     close,
     messages_in,
@@ -22,6 +22,7 @@ from forewarn.integrations._langchain_messages import (
     thoughts,
     user_turns,
 )
+from forewarn.integrations._payloads import field_of
 
 _Result = ToolMessage | Command[Any]
 
@@ -58,7 +59,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         followed = self._follow(request.runtime, request.state)
-        response = handler(_with_owed_notes(request, followed.invocation))
+        response = handler(finish(_advised(block, request, followed.invocation)))
         followed.hear(response.result)
         return response
 
@@ -68,7 +69,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         followed = self._follow(request.runtime, request.state)
-        response = await handler(_with_owed_notes(request, followed.invocation))
+        response = await handler(await _advised(suspend, request, followed.invocation))
         followed.hear(response.result)
         return response
 
@@ -82,9 +83,9 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
             with step.running():
                 result = handler(request)
         except Exception as error:
-            close(step, error, None)
+            close(step, error, request.tool_call["id"])
             raise
-        return _after(step, request, result)
+        return finish(_after(block, step, request, result))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
@@ -96,9 +97,9 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
             with step.running():
                 result = await handler(request)
         except Exception as error:
-            close(step, error, None)
+            close(step, error, request.tool_call["id"])
             raise
-        return _after(step, request, result)
+        return await _after(suspend, step, request, result)
 
     async def _before(self, wait: Wait, request: ToolCallRequest) -> GuardedCall:
         followed, call = self._follow(request.runtime, request.state), request.tool_call
@@ -106,11 +107,8 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
             is_same = (step.tool, step.args) == (call["name"], call["args"])
             if runtime() is request.runtime and is_same:
                 return replace(step, is_retry=True)
-        invocation = followed.invocation
-        step = await invocation.before(wait, call["name"], dict(call["args"]))
+        step = await followed.invocation.before(wait, call["name"], dict(call["args"]))
         followed.made.append((weakref.ref(request.runtime), step))
-        if step.note and call["id"]:
-            invocation.owed[call["id"]] = step.note
         return step
 
     def _follow(self, runtime: Any, state: object) -> _Followed:
@@ -150,19 +148,32 @@ def _refusal(request: ToolCallRequest, text: str) -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
-def _after(step: GuardedCall, request: ToolCallRequest, result: _Result) -> _Result:
+async def _after(
+    wait: Wait, step: GuardedCall, request: ToolCallRequest, result: _Result
+) -> _Result:
     call_id = request.tool_call["id"]
     close(step, result, call_id)
     # What such a tool returns goes to the user, not to the model.
     if not isinstance(result, ToolMessage) or (request.tool and request.tool.return_direct):
         return result
-    note = step.invocation.owed.pop(call_id or "", "")
+    # A bare `ToolNode` never sees the model's request. The conversation may have it already.
+    briefing = await step.invocation.late_briefing(wait)
+    if briefing and any(briefing in one.text for one in messages_in(request.state)):
+        briefing = ""
+    note = with_note(step.invocation.owed.pop(call_id or "", ""), briefing)
     return noted(result, note) if note else result
 
 
-def _with_owed_notes(request: ModelRequest[Any], invocation: Invocation) -> ModelRequest[Any]:
-    """For results that were written further out: from a command, or from a caught exception."""
+async def _advised(
+    wait: Wait, request: ModelRequest[Any], invocation: Invocation
+) -> ModelRequest[Any]:
     invocation.raise_if_halted()
+    # A tool that is given as a schema may have no name here, and then all tools count.
+    names = [field_of(tool, "name") for tool in request.tools]
+    if briefing := await invocation.briefing(wait, names if all(names) else ()):
+        system = noted(request.system_message or SystemMessage(""), briefing)
+        request = request.override(system_message=system)
+    # These are for results that were written further out: from a command, or a caught exception.
     if not (owed := invocation.owed):
         return request
     return request.override(

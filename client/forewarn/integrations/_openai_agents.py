@@ -2,7 +2,9 @@
 
 import copy
 import functools
+import inspect
 import weakref
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -31,9 +33,9 @@ from forewarn._errors import GuardrailError
 from forewarn._guard import BaseGuard
 from forewarn._link.waiting import suspend
 from forewarn.integrations._invocation import (
+    Checked,
     GuardedCall,
     Invocation,
-    Options,
     calling,
     parsed_arguments,
     with_note,
@@ -44,7 +46,7 @@ from forewarn.integrations._payloads import field_of
 
 
 class Invocations:
-    def __init__(self, guard: BaseGuard, options: Options) -> None:
+    def __init__(self, guard: BaseGuard, options: Checked) -> None:
         self._guard, self._options = guard, options
         self._open: dict[tuple[int, GuardedCall | None], Invocation] = {}
 
@@ -58,6 +60,26 @@ class Invocations:
             self._open[key] = Invocation(self._guard, self._options, turns, agent.name)
             weakref.finalize(context.usage, self._open.pop, key, None)
         return self._open[key]
+
+
+def briefed_instructions(
+    original: Agent[Any], invocations: Invocations
+) -> Callable[[RunContextWrapper[Any], Agent[Any]], Awaitable[Any]] | None:
+    # Any instructions would take the place of those in a stored prompt.
+    if original.instructions is None and original.prompt is not None:
+        return None
+
+    async def instructions(context: RunContextWrapper[Any], agent: Agent[Any]) -> str | None:
+        own = original.instructions
+        text = own(context, agent) if callable(own) else own
+        text = await text if inspect.isawaitable(text) else text
+        # One briefing serves the whole run, whose other tools are not known here.
+        known = not (agent.handoffs or agent.mcp_servers)
+        names = [getattr(one, "qualified_name", one.name) for one in agent.tools if known]
+        briefing = await invocations.of(context, agent).briefing(suspend, names)
+        return with_note(text or "", briefing) or text
+
+    return instructions
 
 
 class Hooks(AgentHooks[Any]):
@@ -85,7 +107,7 @@ class Hooks(AgentHooks[Any]):
         # As a step, so that agents that pass a task back and forth are seen to loop.
         invocation, args = self._invocations.of(context, source), {"to": agent.name}
         with suppress(GuardrailError):
-            step = await invocation.before(suspend, "handoff", args)
+            step = await invocation.before(suspend, "handoff", args, can_hold=False)
             if step.refusal is None:
                 step.close("", failed=False)
         await self._own.on_handoff(context, agent, source)
@@ -136,8 +158,7 @@ def guarded_tool(original: FunctionTool, invocations: Invocations) -> FunctionTo
             return ToolGuardrailFunctionOutput.reject_content(step.refusal)
         _current.set(_Call(context.tool_call_id, step))
         calling.set(step)
-        if step.note:
-            invocation.owed[context.tool_call_id] = step.note
+        invocation.owe("briefing", await invocation.late_briefing(suspend) or None)
         return ToolGuardrailFunctionOutput.allow()
 
     def publish(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
@@ -203,7 +224,7 @@ def _close(context: Any, result: object, *, failed: bool) -> None:
     if call and not call.closed and getattr(context, "tool_call_id", call.call_id) == call.call_id:
         call.closed = True
         if isinstance(result, Exception) or not isinstance(result, BaseException):
-            call.step.close(result, failed=failed)
+            call.step.invocation.owe(call.call_id, call.step.close(result, failed=failed))
 
 
 def _timeout_text(tool: FunctionTool) -> str:

@@ -12,6 +12,8 @@ from forewarn_shared.errors import InvalidInput
 FIELDS = (
     "review",
     "prompt",
+    "hold",
+    "briefing",
     "warnings_count",
     "confidence",
     "top_warning",
@@ -35,12 +37,17 @@ async def review_action(
         review = await steps.review(wait, None, tool, args, None, enforcement)
     else:
         raise InvalidInput(f'"{key}" must hold an action in prose, or a "tool" with its "args"')
+    # A planner that was not answered need not wait twice.
+    silent = review.status == "unchecked" or enforcement.get("policy") == "shadow"
+    briefing = "" if silent else (await steps.brief(wait)).as_prompt()
     # Planners branch on these, and under shadow no plan may change.
     told = review._telling.findings
     warnings, good = told.warnings, told.reinforcements
     return {
         "review": review,
         "prompt": review.as_prompt(),
+        "hold": review.hold,
+        "briefing": briefing,
         "warnings_count": len(warnings),
         "confidence": max((one.confidence for one in warnings), default=0.0),
         "top_warning": next(iter(warnings), None),

@@ -10,7 +10,12 @@ from forewarn.integrations._invocation import Options, checked, needs
 with needs("openai-agents"):
     from agents import Agent, FunctionTool, Handoff, RunContextWrapper
 
-    from forewarn.integrations._openai_agents import Hooks, Invocations, guarded_tool
+    from forewarn.integrations._openai_agents import (
+        Hooks,
+        Invocations,
+        briefed_instructions,
+        guarded_tool,
+    )
 
 __all__ = ["guard_agent"]
 
@@ -33,7 +38,11 @@ def guard_agent(
                 guarded_tool(tool, invocations) if isinstance(tool, FunctionTool) else tool
                 for tool in original.tools
             ]
-            clone = original.clone(tools=tools, hooks=Hooks(invocations, original.hooks))
+            clone = original.clone(
+                instructions=briefed_instructions(original, invocations),
+                tools=tools,
+                hooks=Hooks(invocations, original.hooks),
+            )
             copies[id(original)] = original, clone
             clone.handoffs = [
                 guarded(one) if isinstance(one, Agent) else guarded_handoff(one)

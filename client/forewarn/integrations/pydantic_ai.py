@@ -19,6 +19,7 @@ from forewarn.integrations._invocation import (
 with needs("pydantic-ai"):
     from pydantic_ai import RunContext, exceptions, messages
     from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
 
 __all__ = ["ForewarnCapability"]
 
@@ -48,6 +49,21 @@ class ForewarnCapability(AbstractCapability[Any]):
         fresh._started = None
         return fresh
 
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        given, owed = request_context.model_request_parameters, self._invocation(ctx).owed
+        if owed:
+            noted = [_with_hints(message, owed) for message in request_context.messages]
+            request_context = replace(request_context, messages=noted)
+        names = [tool.name for tool in given.function_tools]
+        if not (briefing := await self._invocation(ctx).briefing(suspend, names)):
+            return request_context
+        # Dynamic, so that the agent's own instructions stay cached from one run to the next.
+        parts = [*(given.instruction_parts or ()), messages.InstructionPart(briefing, dynamic=True)]
+        briefed = replace(given, instruction_parts=parts)
+        return replace(request_context, model_request_parameters=briefed)
+
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: messages.ModelResponse
     ) -> messages.ModelResponse:
@@ -66,7 +82,9 @@ class ForewarnCapability(AbstractCapability[Any]):
         error: Exception,
     ) -> dict[str, Any]:
         run, given = self._invocation(ctx).run, parsed_arguments(call.args)
-        run._steps.add(None, call.tool_name, given, None, False, error, None, None)
+        hint = run._steps.add(None, call.tool_name, given, None, False, error, None, None)
+        # Pydantic AI words such an error itself, so the hint joins it in the model's request.
+        self._invocation(ctx).owe(call.tool_call_id, hint.as_prompt() if hint else None)
         raise error
 
     async def wrap_tool_execute(
@@ -90,12 +108,11 @@ class ForewarnCapability(AbstractCapability[Any]):
         except _NEITHER:
             raise
         except Exception as error:
-            step.close(_original(error), failed=True)
-            _add_to_error(error, step.note)
+            _add_to_error(error, step.close(_original(error), failed=True) or "")
             raise
         wrapped = result if isinstance(result, messages.ToolReturn) else messages.ToolReturn(result)
-        step.close(wrapped.return_value, failed=False)
-        return _with_note(wrapped, step.note) if step.note else result
+        note = step.close(wrapped.return_value, failed=False)
+        return _with_note(wrapped, note) if note else result
 
     def _invocation(self, ctx: RunContext[Any]) -> Invocation:
         if self._started is None:
@@ -126,6 +143,15 @@ def _add_to_error(error: Exception, note: str) -> None:
         error.tool_failed.content = with_note(str(error.tool_failed.content), note)
     elif isinstance(error, exceptions.ModelRetry | exceptions.ToolFailed):
         error.message = with_note(error.message, note)
+
+
+def _with_hints(message: messages.ModelMessage, owed: dict[str, str]) -> messages.ModelMessage:
+    if not isinstance(message, messages.ModelRequest):
+        return message
+    retries = [one for one in message.parts if isinstance(one, messages.RetryPromptPart)]
+    hints = [owed[one.tool_call_id] for one in retries if one.tool_call_id in owed]
+    added = [messages.UserPromptPart(hint) for hint in hints]
+    return replace(message, parts=[*message.parts, *added]) if added else message
 
 
 def _with_note(result: messages.ToolReturn[Any], note: str) -> messages.ToolReturn[Any]:

@@ -83,6 +83,11 @@ def as_stored(
     return args, output
 
 
+def works_on_files(tool: str, args: Mapping[str, Any]) -> bool:
+    """Whether a call runs a command or uses a file, and so depends on where it is made."""
+    return bool(_file_verbs(tool, args)) or read_call(tool, args).language == "shell"
+
+
 def _stripped(tool: str, args: Mapping[str, Any], written: list[str]) -> Mapping[str, Any]:
     if _file_verbs(tool, args) & _WRITING:
         return dict(_without_fields(args, written, False, 0))

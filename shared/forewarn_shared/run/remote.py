@@ -182,6 +182,8 @@ class Asked(_Call):
     # A loop that interrupts the run refuses this call.
     enforced: bool
     held: bool = False
+    # The caller's own, which holds for the hint on its result too.
+    policy: Policy | None = None
     # Said again with every call, since the log forgets how the run began.
     agent: str | None = None
     family: str | None = None
@@ -270,6 +272,8 @@ class RemoteRun:
         # The ids of the last entries that were taken from the log, and from the run's channel.
         self.position: bytes | None = None
         self.heard: str | None = None
+        # The one that its latest review was asked under.
+        self.policy: Policy | None = None
         self._began: float | None = None
         self._events: deque[str] = deque(maxlen=LOG_LENGTH)
 
@@ -277,6 +281,7 @@ class RemoteRun:
         for item, mark in _items(entries):
             self.identity.take(item)
             if isinstance(item, Asked):
+                self.policy = item.policy
                 self.state.enforce(item.enforced)
                 self.state.begin(item.proposal(), None if item.held else self._origin(item.at))
             elif isinstance(item, Told):

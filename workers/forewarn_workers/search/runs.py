@@ -136,6 +136,7 @@ class RunReviewer:
     async def on_hint(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
         request, own = _read(RunHintRequest, name, body)
         async with self._turn(name, request, own) as turn:
+            own = own.model_copy(update={"policy": turn.run.policy or own.policy})
             step, settings = request.proposal(), turn.stance(request, request.tool).applied(own)
             result = request.ok, request.output
             hint = turn.run.state.hint(step, *result, turn.replica, settings, request.now)
@@ -192,6 +193,7 @@ class RunReviewer:
             at=request.now,
             enforced=enforces_loops(settings),
             held=run.state.holds(step, answer, hits, stance, own, **asking),
+            policy=own.policy,
             agent=who.agent,
             family=who.family,
             link=who.link._replace(subject=who.link.subject or request.subject),

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.results import read_result
-from forewarn_shared.run.log import MARK_KEY, appending, mark_of
+from forewarn_shared.run.log import MARK_KEY, appending, is_run_setting, mark_of
+from forewarn_shared.settings import Settings
 from forewarn_shared.wire.events import EVENT_FIELD, encode_event, new_id
 from forewarn_shared.wire.keys import NAMESPACES
 from forewarn_workers.web import shapes
@@ -15,6 +16,7 @@ from forewarn_workers.web.access import Caller
 
 OUTGOING = Outgoing(None, {})
 _LONGEST_SPEECH = 32_000
+_RUN_SETTINGS = set(filter(is_run_setting, Settings.model_fields))
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Encoded:
     data: bytes
     # For the run's log alone; see `mark_of`.
     mark: int = 0
+    # The fields of its kind, as they were cleaned.
+    content: dict[str, Any] = field(default_factory=dict)
+
+
+def for_run(settings: Settings) -> dict[str, Any]:
+    """Those that go with a question about a run."""
+    return settings.model_dump(mode="json", include=_RUN_SETTINGS)
 
 
 def labels(context: dict[str, str]) -> dict[str, str]:
@@ -46,6 +55,7 @@ def encode(
         if isinstance(event, shapes.Action)
         else SafeCall()
     )
+    content = _content(caller, event, call)
     data = encode_event(
         event.kind,
         id=new_id() if event.id is None else caller.own_id("event", event.id),
@@ -58,10 +68,10 @@ def encode(
         drift=watch.published(OUTGOING.text)
         if watch and isinstance(event, shapes.RunStarted)
         else None,
-        **_content(caller, event, call),
+        **content,
         **(reviewed or {}),
     )
-    return Encoded(run, data, mark_of(call.withheld, mark_key))
+    return Encoded(run, data, mark_of(call.withheld, mark_key), content)
 
 
 def _content(caller: Caller, event: shapes.Event, call: SafeCall) -> dict[str, Any]:
@@ -85,6 +95,7 @@ def _content(caller: Caller, event: shapes.Event, call: SafeCall) -> dict[str, A
             "output": OUTGOING.text(output, withheld=call.withheld),
             "tokens": event.tokens,
             "cost": event.cost,
+            "seconds": event.seconds,
         }
     return fields | {
         "feedback": OUTGOING.text(event.feedback, withheld=call.withheld),

@@ -76,6 +76,9 @@ class Step(_Event, Action):
     output: Any = Field(default="", description="Text, or any JSON value.")
     tokens: Annotated[int, Field(ge=0, le=10**12)] | None = None
     cost: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    seconds: Annotated[float, Field(ge=0, le=1e9)] | None = Field(
+        default=None, description="How long the call took."
+    )
 
 
 class Recorded(_Event, Action):

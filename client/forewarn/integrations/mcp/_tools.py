@@ -11,9 +11,11 @@ from forewarn._guard import Guard
 from forewarn._link.waiting import suspend
 from forewarn._run import Run
 from forewarn._steps import Steps
+from forewarn.integrations._invocation import workplace
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.facts.fact import Fact
 from forewarn_shared.privacy.outgoing import check_one_action
+from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.review import Decision
 from forewarn_shared.run.review import Review
 
@@ -106,6 +108,23 @@ class StepTools:
         self._runs: OrderedDict[str, Run] = OrderedDict()
         self._open: OrderedDict[str, Run] = OrderedDict()
 
+    async def get_briefing(
+        self,
+        goal: str | None = None,
+        tools: list[str] | None = None,
+        context: dict[str, str] | None = None,
+        run_id: str | None = None,
+        max_chars: int = USUAL_BUDGET,
+    ) -> dict[str, Any]:
+        """Learn what went wrong for other agents here, and what fixed it, before you start a task.
+
+        Give your `goal`, and the `run_id` that comes back to review_step. `tools` names your tools,
+        and `context` holds labels such as "repo" or "image". An empty `briefing` means no news.
+        """
+        run = self._run(run_id, goal, context)
+        briefing = await run.briefing(max_chars, tools=tools or ())
+        return {"run_id": run.run_id, "briefing": briefing.as_prompt(), "status": briefing.status}
+
     async def review_step(
         self,
         tool: str | None = None,
@@ -119,7 +138,8 @@ class StepTools:
 
         Give `tool` with its `args`, or an `action` in a sentence. Give `goal` on the first step
         of a task, and the `run_id` that comes back on the rest. Read `notes`; if `proceed` is
-        false, do not take the step. Afterwards call report_step.
+        false, do not take the step. If `hold` is true, review it again should you still want it.
+        Afterwards call report_step.
         """
         check_one_action(action, tool, args)
         run, stopped = self._run(run_id, goal), None
@@ -131,31 +151,44 @@ class StepTools:
             self._open[review.step_id] = run
             if len(self._open) > _MOST_OPEN:
                 self._open.popitem(last=False)
-        answer = {"run_id": run.run_id, "step_id": review.step_id, "proceed": stopped is None}
+        proceed = stopped is None and not review.hold
+        answer = {"run_id": run.run_id, "step_id": review.step_id, "proceed": proceed}
+        # For a model that did not ask for it.
+        is_due = not run._steps.briefed and review.status != "unchecked"
+        if is_due and (briefing := await run.briefing()):
+            answer["briefing"] = briefing.as_prompt()
         notes, told = review.as_prompt(), review._telling.findings
         if review._telling.hushed:
             if not told.warnings:
                 return answer
             # A run that is held out still hears of rules and firm lessons, and of nothing else.
             review = replace(review, **vars(told), decision=Decision())
-        advice = {"notes": notes, "decision": asdict(review.decision)}
+        advice = {"notes": notes, "hold": review.hold, "decision": asdict(review.decision)}
         return {**answer, "stopped": stopped, **advice, **findings_of(review)}
 
     async def report_step(self, step_id: str, ok: bool, output: str = "") -> dict[str, Any]:
         """Report whether a reviewed step worked, with its output or its error.
 
+        A `hint` that comes back says what fixed this error for other agents.
         Do not report a step that was refused, interrupted or never taken.
         """
         if (run := self._open.pop(step_id, None)) is None:
             raise InvalidInput("that step is not open: it was stopped, reported or never reviewed")
-        run.after_step(step_id, ok=ok, output=output)
-        return {"status": "reported"}
+        hint = run.after_step(step_id, ok=ok, output=output)
+        return {"status": "reported", **({"hint": hint.as_prompt()} if hint else {})}
 
-    def _run(self, run_id: str | None, goal: str | None) -> Run:
-        if run_id is None and not goal and self._one_client:
+    def _run(
+        self, run_id: str | None, goal: str | None, context: dict[str, str] | None = None
+    ) -> Run:
+        if run_id is None and not goal and not context and self._one_client:
             run_id = next(reversed(self._runs), None)
         if run_id is None:
-            run = self._guard.run(goal or "")
+            run = self._guard.run(goal or "", context=context)
+            # A model reports at its leisure.
+            run._steps.timed = False
+            if self._one_client and context is None:
+                # That client has started this server, in the folder that it works in.
+                run._steps.workplace = workplace(self._guard)
             self._runs[run.run_id] = run
             if len(self._runs) > _MOST_RUNS:
                 self._runs.popitem(last=False)

@@ -10,7 +10,7 @@ from forewarn_shared.controls.document import NO_CONTROLS, Controls, decode_cont
 from forewarn_shared.controls.rules import Hit
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.review import Decision, Reinforcement, Related, Status, StepWarning
-from forewarn_shared.run.log import is_run_setting, mark_of
+from forewarn_shared.run.log import mark_of
 from forewarn_shared.run.remote import review_by_rules
 from forewarn_shared.settings import Policy, Settings, Share
 from forewarn_shared.wire.events import new_id
@@ -18,11 +18,10 @@ from forewarn_workers.monitoring.counting import count
 from forewarn_workers.store import controls as stored_controls
 from forewarn_workers.web import shapes
 from forewarn_workers.web.access import BODY_REFUSALS, AnyCaller, Caller, MarkKey, keyed_router
-from forewarn_workers.web.events import OUTGOING, labels
+from forewarn_workers.web.events import OUTGOING, for_run, labels
 
 router = keyed_router("reviews")
 
-_RUN_SETTINGS = set(filter(is_run_setting, Settings.model_fields))
 _CHOICES = {"policy", "min_confidence", "on_loop"}
 
 
@@ -51,6 +50,12 @@ class Review(BaseModel):
         default=False, description="It would have been blocked, and goes ahead as a trial."
     )
     prompt: str = Field(description="Notes for the model, without what its run was told before.")
+    hold: bool = Field(
+        default=False,
+        description="The call is costly to try: give the model `held_prompt` instead of running "
+        "it. The same call again, in the same run, goes through.",
+    )
+    held_prompt: str = ""
     risk: float = 0.0
     warnings: list[StepWarning] = []
     reinforcements: list[Reinforcement] = []
@@ -72,7 +77,7 @@ async def review_step(proposal: Proposal, caller: AnyCaller, mark_key: MarkKey) 
         "subject": proposal.subject,
         "acknowledged": proposal.acknowledged,
         "now": time.time(),
-        "settings": settings.model_dump(mode="json", include=_RUN_SETTINGS),
+        "settings": for_run(settings),
     }
     try:
         reply = await _ask(caller, proposal, request, settings.http_timeout)
