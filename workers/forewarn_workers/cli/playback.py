@@ -168,6 +168,9 @@ def print_report(summary: dict[str, Any]) -> None:
         )
     else:
         print("The guard gave no warning.")
+    if total["briefed_runs"] or total["hints"]:
+        briefed, hints = counted(total["briefed_runs"], "run"), counted(total["hints"], "hint")
+        print(f"It briefed {briefed} before the start, and gave {hints} after a failure.")
     if total["stopped"]:
         unknown = total["stopped_unknown"]
         print(
@@ -197,6 +200,15 @@ def print_report(summary: dict[str, Any]) -> None:
             for name, one in summary["files"].items()
         ]
         print_table([header, *rows], "<>>>>>>")
+
+    if summary["causes"]:
+        print("\nCauses that most runs met")
+    for one in summary["causes"][:_MOST_SHOWN]:
+        told = f"{one['briefed']:,} briefed on it, {one['hinted']:,} given a hint"
+        print(f"\n  {one['kind']}, in {counted(one['runs'], 'run')}: {told}")
+        print(f"    error  {shorten(one['error'], 88)}")
+        if one["remedy"]:
+            print(f"    fix    {shorten(one['remedy'], 88)}")
 
     if summary["repeated_failures"]:
         print("\nMost repeated failures")

@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from forewarn import Review, StepWarning
+from forewarn_shared.calls import read_call
+from forewarn_shared.causes import TOLD, read_failure
 from forewarn_shared.controls.rules import Rule
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.loops.signals import interrupts
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.prompt import shorten
+from forewarn_shared.results import read_result
 from forewarn_shared.review import Findings
 from forewarn_shared.run.policy import objection
 from forewarn_shared.settings import Settings
@@ -101,6 +104,58 @@ def _commonest(kinds: list[_Kind]) -> list[dict[str, Any]]:
     return [asdict(one) for one in kinds[:MOST_LISTED]]
 
 
+# Groups a replay's failures by what went wrong, whichever call met it.
+
+
+@dataclass
+class _Cause:
+    kind: str
+    error: str
+    runs: int = 0
+    # Of those runs: how many had it in their briefing, and how many got a hint on it.
+    briefed: int = 0
+    hinted: int = 0
+    remedy: str | None = None
+
+
+class Causes:
+    def __init__(self) -> None:
+        self._causes: dict[int, _Cause] = {}
+
+    def add(self, played: Played) -> None:
+        """A run counts once for each cause, by its first failure on it."""
+        briefed = {one.key: one for one in played.briefing.items} if played.briefing else {}
+        met = set()
+        for index in played.reviews:
+            step = played.run.steps[index]
+            if step.ok is not False or not (call := redacted(step)):
+                continue
+            tool, args = call.tool or "", call.args or {}
+            said, reading = (
+                REDACTING.text(step.output, withheld=call.withheld),
+                read_call(tool, args),
+            )
+            result = read_result(said, ok=False, call=reading)
+            failure = read_failure(reading, result.text) if result.kind == "failure" else None
+            if failure is None or failure.key in met:
+                continue
+            met.add(failure.key)
+            if (cause := self._causes.get(failure.key)) is None:
+                error = fill_template(error_template(tool, args, failure.line), {})
+                cause = self._causes[failure.key] = _Cause(failure.kind, error)
+            item, hint = briefed.get(failure.key), played.hints.get(index)
+            cause.runs += 1
+            cause.briefed += item is not None
+            cause.hinted += hint is not None
+            for told in filter(None, (hint, item)):
+                cause.kind, cause.remedy = told.kind or cause.kind, told.remedy or cause.remedy
+
+    def shared(self) -> list[dict[str, Any]]:
+        """Those that several runs met, and of which one run can tell another."""
+        told = [one for one in self._causes.values() if one.runs > 1 and one.kind in TOLD]
+        return [asdict(one) for one in sorted(told, key=lambda one: -one.runs)[:MOST_LISTED]]
+
+
 # What rules would have hit. They stand beside the replay, so they change no verdict.
 
 
@@ -176,6 +231,8 @@ _FIGURES = (
     "runs",
     "failed_runs",
     "failed_silently",
+    "briefed_runs",
+    "hints",
     "calls",
     "failures",
     "unknown",
@@ -200,6 +257,7 @@ class Report:
         self._statuses: Counter[str] = Counter()
         self._drift: Counter[str] = Counter()
         self._kinds, self._previews = Kinds(), Previews(rules)
+        self._causes = Causes()
         self._repeats: Counter[str] = Counter()
         self._stopped: list[dict[str, Any]] = []
         # Of each run, in order: its failures, warnings that came true, and false alarms.
@@ -214,9 +272,11 @@ class Report:
         failed = played.run.success is False
         silently = failed and not figures["failures"]
         figures.update(runs=1, failed_runs=failed, failed_silently=silently)
+        figures.update(briefed_runs=bool(played.briefing), hints=len(played.hints))
         self._files[played.trace].update(figures)
         self.course.append((figures["failures"], figures["came_true"], figures["false_alarms"]))
         self._kinds.add(played)
+        self._causes.add(played)
         self._previews.add(played.run)
         self._statuses.update(review.status for review in played.reviews.values())
         if played.drift is not None:
@@ -237,6 +297,7 @@ class Report:
             **({"drift": dict(self._drift)} if self._drift else {}),
             **({"replayed_before": dict(self._repeats)} if self._repeats else {}),
             "files": files,
+            "causes": self._causes.shared(),
             "repeated_failures": self._kinds.repeated_failures(),
             "false_alarms": self._kinds.false_alarms(),
             "stopped_runs": self._listed_stops(),
