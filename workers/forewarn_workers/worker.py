@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import functools
 import gc
+import select
 import signal
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 import structlog
@@ -49,10 +50,11 @@ def serve(
     listener: socket.socket | None = None,
     *,
     wait: bool = False,
+    beside: Callable[[Services], dict[str, Round]] = lambda _: {},
 ) -> None:
     """Works until SIGTERM or SIGINT. The `web` role is played only on a `listener`.
 
-    With `wait`, a server that is away at the start is waited for.
+    With `wait`, a server that is away at the start is waited for. `beside` gives further loops.
     """
 
     async def main() -> None:
@@ -73,7 +75,7 @@ def serve(
                 gc.set_threshold(50_000, 20, 100)
                 on_ready()
 
-            await run_worker(services, roles, ready, listener)
+            await run_worker(services, roles, ready, listener, beside(services))
 
     asyncio.run(main())
 
@@ -95,16 +97,18 @@ async def run_worker(
     roles: Collection[str],
     on_ready: Callable[[], None] = lambda: None,
     listener: socket.socket | None = None,
+    further: Mapping[str, Round] | None = None,
 ) -> None:
     """Returns once `services.stopping` is set and the work in hand is committed."""
     await asyncio.to_thread(warm_up)
-    rounds = _counting_rounds(services, roles)
+    rounds = _counting_rounds(services, roles) | dict(further or {})
     if "embed" in roles or "search" in roles:
         rounds |= await _model_rounds(services, roles)
     if "web" in roles and listener is not None:
-        from forewarn_workers.web.server import Web
-
-        rounds["web"] = Web(services, listener).serve
+        is_eager = services.settings.load_model == "at_start"
+        rounds["web"] = (
+            _web(services, listener) if is_eager else partial(_web_when_called, services, listener)
+        )
     if rounds.keys() & ENDLESS:
         rounds["servers"] = functools.partial(_check_servers, services)
     rounds["tick"] = functools.partial(_tick, services)
@@ -125,6 +129,21 @@ async def run_worker(
     log.info("worker_stopped")
 
 
+def _web(services: Services, listener: socket.socket) -> Round:
+    from forewarn_workers.web.server import Web
+
+    return Web(services, listener).serve
+
+
+async def _web_when_called(services: Services, listener: socket.socket) -> None:
+    """Hooks and guards never use HTTP. The first caller waits in the socket's backlog."""
+    while not select.select([listener], [], [], 0)[0]:
+        await services.pause(0.5)
+        if services.stopping.is_set():
+            return
+    await (await asyncio.to_thread(_web, services, listener))()
+
+
 def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Round]:
     rounds: dict[str, Round] = {}
     if "ingest" in roles:
@@ -143,32 +162,18 @@ def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Ro
 
 async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str, Round]:
     # Imported here, so that a worker without these roles stays small.
-    from forewarn_workers.drift import Scoring
-    from forewarn_workers.embedders import load_embedder
-    from forewarn_workers.meaning import Matcher
-    from forewarn_workers.search.embedding import Embedding, Linking
     from forewarn_workers.search.facts import FactSearch
-    from forewarn_workers.search.following import Indexes
+    from forewarn_workers.search.model import Model
     from forewarn_workers.search.reviewing import Reviewer
     from forewarn_workers.search.runs import RunReviewer
 
     settings = services.settings
-    embedder = load_embedder(settings)
-    matcher = Matcher(embedder, settings)
-    # The first call loads the language data, which no client's deadline should pay for.
-    matcher.vectors(["start the service"])
-    matcher.compare("start the service", "stop the service", 1.0)
-    indexes = Indexes(services, matcher.space)
+    model = Model(services)
+    await model.begin()
+    indexes = model.indexes
     rounds: dict[str, Round] = {"indexes": indexes.keep_fresh}
     if "embed" in roles:
-        embedding, linking = Embedding(services, matcher), Linking(services, matcher, indexes)
-
-        async def embed_and_link() -> None:
-            if not any([await embedding.embed_batch(), await linking.link_batch()]):
-                await services.wait_for_ring("embed")
-
-        rounds["embed"] = embed_and_link
-        rounds["drift"] = Scoring(services, embedder).work
+        rounds |= {"embed": model.embed_and_link, "drift": model.score_drift}
     if "search" in roles:
         try:
             await indexes.refresh_all()
@@ -176,16 +181,17 @@ async def _model_rounds(services: Services, roles: Collection[str]) -> dict[str,
             # Only a head start. An index may be waiting for this very worker to recount it.
             if not is_outage(error):
                 raise
-        facts = FactSearch(services, indexes, matcher)
-        reviewer = Reviewer(indexes, embedder, settings, facts)
-        for_run = RunReviewer(services, indexes, reviewer.on_review)
+        facts = FactSearch(services, indexes, model.matcher)
+        reviewer = Reviewer(indexes, model, settings, facts)
+        review = model.for_reviews(reviewer.on_review)
+        for_run = RunReviewer(services, indexes, review)
         questions = {
-            "review": reviewer.on_review,
+            "review": review,
             "run_review": counting_reviews(services.redis, for_run.on_review),
             "briefing": reviewer.on_briefing,
             "run_briefing": for_run.on_briefing,
             "run_hint": for_run.on_hint,
-            "fact_query": facts.on_query,
+            "fact_query": model.for_queries(facts.on_query),
         }
         rounds["search"] = Answerer(services, "search", questions, 4).take_request
     return rounds

@@ -36,6 +36,7 @@ class Settings(LoopSettings):
     url: str | None = Field(default=None, pattern=r"^(redis|rediss|unix)://", repr=False)
     database_url: str | None = Field(default=None, pattern=r"^postgres", repr=False)
     data_dir: Path | None = None
+    local_idle_seconds: float = Field(default=3600.0, gt=0, allow_inf_nan=False)
     namespace: str = Field(default="default", pattern=NAMESPACE_PATTERN)
     source: str | None = Field(default=None, min_length=1, max_length=200)
 
@@ -90,6 +91,7 @@ class Settings(LoopSettings):
     embedding_model: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     embedding_backend: str = Field(default="onnx", pattern=r"^(onnx|torch|[\w.]+:[\w.]+)$")
     embedding_device: str | None = None
+    load_model: Literal["at_start", "if_used", "on_demand"] = "at_start"
 
     # HTTP API
     http_host: str = Field(default="127.0.0.1", min_length=1)

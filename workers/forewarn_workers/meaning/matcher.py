@@ -17,7 +17,6 @@ from forewarn_workers.meaning.alignment import Alignment, Difference
 from forewarn_workers.meaning.calls import Call, Shell, Sql, call_in, comparable, shell_in, sql_in
 from forewarn_workers.meaning.characters import Characters, is_other_script, read_characters
 from forewarn_workers.meaning.differences import difference
-from forewarn_workers.meaning.lexicon import lexicon
 from forewarn_workers.meaning.prose import Prose, read_prose
 from forewarn_workers.meaning.values import PLACEHOLDER
 
@@ -104,7 +103,6 @@ class Matcher:
     """Holds no mutable state, so threads may share one."""
 
     def __init__(self, embedder: Embedder, settings: Settings) -> None:
-        lexicon()  # Loaded now, so that no review waits for it.
         self._embedder = embedder
         self._least = settings.retrieval_min_similarity
         self._merge_above = {
@@ -112,10 +110,13 @@ class Matcher:
             "feedback": settings.similarity_threshold_feedback,
             "outcome": settings.similarity_threshold_outcome,
         }
-        self.space = f"{embedder.name}:{embedder.dimensions}:{CANONICAL_VERSION}"
         # Similarity is the mean of the cosine and the share of words in common, so a candidate
         # can start well below the threshold and still reach it.
         self.floor = max(self._least / 2, 2 * self._least - 1)
+
+    @property
+    def space(self) -> str:
+        return f"{self._embedder.name}:{self._embedder.dimensions}:{CANONICAL_VERSION}"
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         forms = [search_text(text) for text in texts]

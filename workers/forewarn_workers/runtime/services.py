@@ -92,6 +92,7 @@ class Services:
     database: store.Database
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     readiness: Readiness = field(default_factory=Readiness)
+    http_requests: int = 0
 
     async def pause(self, seconds: float) -> None:
         """Sleeps, but not past a request to stop."""

@@ -20,12 +20,13 @@ class _Followed:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     index: SearchIndex | None = None
     # The announcement of new vectors that was last acted on.
-    vectors_seen: bytes | None = None
+    vectors_seen: bytes | None = b""
 
 
 class Indexes:
-    def __init__(self, services: Services, space: str) -> None:
-        self._services, self._space = services, space
+    def __init__(self, services: Services, space: str | None = None) -> None:
+        """No vectors are loaded until the model's `space` is known."""
+        self._services, self.space = services, space
         self._followed: dict[str, _Followed] = defaultdict(_Followed)
 
     async def current(self, name: str) -> SearchIndex:
@@ -41,7 +42,7 @@ class Indexes:
             del self._followed[name]
         for name, position in positions.items():
             index = self._followed[name].index
-            if index is None or index.replica.position != position or index.lacking:
+            if not index or index.replica.position != position or (index.lacking and self.space):
                 await self.current(name)
 
     async def keep_fresh(self) -> None:
@@ -63,11 +64,12 @@ class Indexes:
                 index = None
             if index is None or index.replica.position < await self._head(name, named, life_left):
                 index, moved = await self._load(name), True
-            if index.lacking and (moved or announced != followed.vectors_seen):
+            space = self.space
+            if space and index.lacking and (moved or announced != followed.vectors_seen):
                 async with self._services.database.statements() as tx:
-                    found = await vectors.load(tx, name, self._space, list(index.lacking))
+                    found = await vectors.load(tx, name, space, list(index.lacking))
                 await asyncio.to_thread(index.add_vectors, found)
-            followed.index, followed.vectors_seen = index, announced
+            followed.index, followed.vectors_seen = index, announced if space else b""
             return index
 
     async def _apply(

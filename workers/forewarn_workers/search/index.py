@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,6 +32,8 @@ class VectorIndex:
     """
 
     def __init__(self, dimensions: int) -> None:
+        import faiss  # Late, as a worker that sees no prose never needs it.
+
         # One query at a time gains nothing from threads, which would compete with the model.
         faiss.omp_set_num_threads(1)
         self._vectors = faiss.IndexIDMap2(faiss.IndexFlatIP(dimensions))
@@ -114,6 +115,10 @@ class SearchIndex:
         now = time.monotonic()
         with self._lock:
             return sum(due <= now for due in self.lacking.values())
+
+    @property
+    def has_vectors(self) -> bool:
+        return self._faiss is not None
 
     def vector_of(self, signature: int) -> NDArray[np.float32] | None:
         with self._lock:

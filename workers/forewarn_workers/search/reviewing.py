@@ -83,7 +83,10 @@ class Reviewer:
         if exact := index.replica.memory(signature):
             matches.append(Found(exact))
         most = max(_CANDIDATES, settings.retrieval_top_k)
-        for memory, known, cosine in index.nearest(matcher.vectors([text])[0], most, matcher.floor):
+        near = []
+        if index.has_vectors:
+            near = index.nearest(matcher.vectors([text])[0], most, matcher.floor)
+        for memory, known, cosine in near:
             if memory.signature == signature:
                 continue
             match = matcher.compare(known, text, cosine)

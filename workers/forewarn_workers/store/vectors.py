@@ -40,8 +40,28 @@ async def take_new(tx: Transaction, most: int) -> list[Text]:
     return [Text(*row) for row in rows]
 
 
+async def pass_over_new(tx: Transaction) -> bool:
+    """Leaves new texts for `take_missing`, but for facts'. Returns whether one of those waits."""
+    return bool(
+        await tx.value(
+            """WITH new AS (
+                   SELECT namespace, id, EXISTS (
+                       SELECT FROM facts WHERE namespace = t.namespace AND text_id = t.id) AS stated
+                   FROM texts t WHERE NOT embedded FOR UPDATE SKIP LOCKED),
+               passed AS (
+                   UPDATE texts t SET embedded = true FROM new
+                   WHERE (t.namespace, t.id) = (new.namespace, new.id) AND NOT stated)
+               SELECT bool_or(stated) FROM new"""
+        )
+    )
+
+
+async def any_stored(tx: Transaction) -> bool:
+    return bool(await tx.value("SELECT EXISTS (SELECT FROM vectors)"))
+
+
 async def take_missing(tx: Transaction, space: str, most: int) -> list[Text]:
-    """Texts that only another model has embedded."""
+    """Texts that were passed over, or that only another model has embedded."""
     rows = await tx.rows(
         """SELECT namespace, id, text FROM texts t WHERE embedded AND NOT EXISTS (
                SELECT FROM vectors

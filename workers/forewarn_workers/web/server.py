@@ -1,6 +1,5 @@
 """The `web` role: serves the app on the worker's own event loop until the worker stops."""
 
-import asyncio
 import contextlib
 import socket
 from collections.abc import Iterator
@@ -48,6 +47,14 @@ _GRACE = 5
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, services: Services) -> None:
+        super().__init__(config)
+        self._services = services
+
+    async def on_tick(self, counter: int) -> bool:
+        self._services.http_requests = self.server_state.total_requests
+        return await super().on_tick(counter) or self._services.stopping.is_set()
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are the worker's, which has other roles to stop as well."""
@@ -71,16 +78,6 @@ class Web:
         )
 
     async def serve(self) -> None:
-        server = _Server(self._config)
-
-        async def stop_with_worker() -> None:
-            await self._services.stopping.wait()
-            server.should_exit = True
-
-        watching = asyncio.create_task(stop_with_worker())
         log.info("listening", address=address(self._listener))
-        try:
-            # The server closes what it is given, and this round may be run again.
-            await server.serve([self._listener.dup()])
-        finally:
-            watching.cancel()
+        # The server closes what it is given, and this round may be run again.
+        await _Server(self._config, self._services).serve([self._listener.dup()])
