@@ -40,6 +40,31 @@ def is_private(directory: Path) -> bool:
     return stat.S_ISDIR(found.st_mode) and not found.st_mode & 0o777 & ~allowed
 
 
+class OnDemand:
+    """The files through which agents, commands and a stack that starts on demand agree."""
+
+    VERSION = 1
+
+    def __init__(self, data: Path) -> None:
+        self.data, self.sockets = data, socket_dir(data)
+        # How to start the stack. Without this file, nothing starts it.
+        self.choices = data / "on-demand.json"
+        # Held by the stack from before it starts until it has ended.
+        self.lock = data / "on-demand.lock"
+        self.failure, self.log = data / "on-demand.failure", data / "on-demand.log"
+        self.tidied = data / "tidied"
+        # Holds the HTTP address while any stack is ready. One that was woken stops when it goes.
+        self.awake = self.sockets / "awake"
+
+    @property
+    def is_enabled(self) -> bool:
+        """The file names a program to run, so another user's does not count."""
+        try:
+            return hasattr(os, "getuid") and self.choices.stat().st_uid == os.getuid()
+        except OSError:
+            return False
+
+
 def redis_url(data: Path) -> str:
     return f"unix://{quote(str(socket_dir(data) / 'redis.sock'))}"
 

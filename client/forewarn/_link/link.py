@@ -28,6 +28,7 @@ from forewarn._link.channels import Channels
 from forewarn._link.publisher import Publisher, Reporter, drain_on_sigterm
 from forewarn._link.waiting import OUTAGES, ask
 from forewarn._metrics import Metrics
+from forewarn._waking import wake
 from forewarn_shared import addresses
 from forewarn_shared.addresses import redis_tls_options
 from forewarn_shared.errors import SettingsError, Unavailable
@@ -53,7 +54,15 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class _LocalConnection(UnixDomainSocketConnection):
+    def __init__(self, *, data: Path, **options: Any) -> None:
+        super().__init__(**options)
+        self._data = data
+
     async def _connect(self) -> None:
+        try:
+            wake(self._data)
+        except Unavailable as error:
+            raise RedisConnectionError(str(error)) from None
         # While no local stack is up, another user could take its name and be sent our events.
         if not addresses.is_private(Path(self.path).parent):
             raise RedisConnectionError(
@@ -82,6 +91,7 @@ def redis_for(settings: Settings) -> Redis:
         raise SettingsError(f"setting url: {error}") from None
     if settings.url is None:
         redis.connection_pool.connection_class = _LocalConnection
+        redis.connection_pool.connection_kwargs["data"] = addresses.data_dir(settings.data_dir)
     return redis
 
 

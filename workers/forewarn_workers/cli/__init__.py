@@ -26,6 +26,7 @@ from forewarn_workers.cli import (
     keys,
     lessons,
     memory,
+    on_demand,
     playback,
     serving,
     steering,
@@ -110,6 +111,8 @@ def _run(options: argparse.Namespace) -> int:
         settings = settings.model_copy(update={"log_level": "warning"})
     configure_logs(settings)
     try:
+        if options.wakes:
+            on_demand.wake(settings)
         status: int = options.run(options, settings) or 0
     except ModuleNotFoundError as error:
         if options.extra is None:

@@ -5,7 +5,6 @@ import argparse
 from forewarn_shared import addresses
 from forewarn_shared.prompt import printable
 from forewarn_shared.settings import Settings
-from forewarn_workers.cli.operating import with_servers
 from forewarn_workers.cli.terminal import Commands, add_command, counted, print_json
 
 
@@ -37,6 +36,7 @@ def doctor(options: argparse.Namespace, settings: Settings) -> int:
 
 def _with_servers(settings: Settings) -> Settings:
     """A local stack is examined even if a part of it no longer answers."""
+    from forewarn_workers.cli.operating import with_servers
     from forewarn_workers.local import LocalServers
 
     data = addresses.data_dir(settings.data_dir)

@@ -18,7 +18,6 @@ from forewarn_workers.cli.terminal import (
     print_note,
     print_table,
 )
-from forewarn_workers.operate.explaining import call_arguments
 
 _MOST_WRONG = 20
 
@@ -39,7 +38,7 @@ def register(commands: Commands) -> None:
 
 def explain(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a new run would be told about a step, and the evidence for it."""
-    from forewarn_workers.operate.explaining import explanation
+    from forewarn_workers.operate.explaining import call_arguments, explanation
 
     if not all("=" in label for label in options.context):
         raise InvalidInput("--context takes LABEL=VALUE")

@@ -54,7 +54,9 @@ def add_command(
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
     )
-    parser.set_defaults(run=run, extra=extra, quiet=quiet)
+    # A command that works on the memory wakes a local stack that sleeps.
+    wakes = "--database-url" in common or set(CLIENT) <= set(common)
+    parser.set_defaults(run=run, extra=extra, quiet=quiet, wakes=wakes)
     parser.add_argument(
         "--config", metavar="FILE", type=Path, help="a TOML file of settings, or a loopguard.yml"
     )

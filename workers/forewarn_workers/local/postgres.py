@@ -31,6 +31,9 @@ _SETTINGS = {
     # In the cluster rather than /dev/shm, which is small in containers, is shared with other
     # processes of the same user, and keeps what a killed server leaves.
     "dynamic_shared_memory_type": "mmap",
+    # Each of these saves processes that one machine's agents would leave idle.
+    "io_method": "sync",
+    "max_logical_replication_workers": "0",
     "log_checkpoints": "off",
     # An error's detail and context quote the row, which no erasure could take out of the log.
     "log_error_verbosity": "terse",

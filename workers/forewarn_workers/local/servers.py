@@ -84,6 +84,7 @@ class LocalServers:
         self.postgres = LocalPostgres(self.data_dir, durable=durable)
         self.redis_url = addresses.redis_url(self.data_dir)
         self.database_url = self.postgres.url
+        self._awake = addresses.OnDemand(self.data_dir).awake
         self._held: ExitStack | None = None
 
     def __enter__(self) -> Self:
@@ -93,16 +94,19 @@ class LocalServers:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self) -> None:
-        """Return when both answer. If either fails, nothing is left running."""
+    def check(self) -> None:
+        """Reports a missing extra before anything is written."""
         if sys.platform == "win32":
             raise Unavailable(
                 "the local stack does not run on Windows; use WSL, or set FOREWARN_URL and "
                 "FOREWARN_DATABASE_URL to servers of your own"
             )
-        # Report a missing extra before anything is written.
         find_postgres()
         find_redis()
+
+    def start(self) -> None:
+        """Return when both answer. If either fails, nothing is left running."""
+        self.check()
         try:
             self._held = self._held or self._claim()
             with ThreadPoolExecutor(1) as pool:
@@ -118,6 +122,12 @@ class LocalServers:
                 ) from None
             raise
 
+    def announce(self, http_address: str) -> None:
+        """Tells commands that the workers are ready too, and where they listen."""
+        draft = self._awake.with_suffix(".draft")
+        draft.write_text(http_address)
+        draft.replace(self._awake)
+
     def stop(self) -> None:
         held, self._held = self._held, None
         if held:
@@ -127,6 +137,7 @@ class LocalServers:
         with ExitStack() as held:
             held.enter_context(claim_data(self.data_dir))
             held.enter_context(claim_temporary(addresses.socket_dir(self.data_dir), self.data_dir))
+            self._awake.unlink(missing_ok=True)
             held.callback(self.postgres.stop)
             held.callback(self.redis.stop)
             return held.pop_all()

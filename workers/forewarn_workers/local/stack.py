@@ -110,4 +110,5 @@ def local_stack(
         stack.workers.extend(stack.start_worker(number) for number in range(workers))
         for worker in stack.workers:
             worker.wait_until_ready()
+        servers.announce("")
         yield stack
