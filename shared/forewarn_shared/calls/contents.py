@@ -127,7 +127,8 @@ def _words(name: str) -> frozenset[str]:
 
 
 def _without_fields(value: Any, written: list[str], is_content: bool, depth: int) -> Any:
-    if isinstance(value, str) and is_content and value:
+    # Codex gives a hook its patch as the `command`.
+    if isinstance(value, str) and value and (is_content or value.startswith("*** Begin Patch")):
         written.append(value)
         return cut_out(value)
     if isinstance(value, Mapping) and depth < _DEEPEST:

@@ -19,6 +19,8 @@ SAME_TIME = 1.0
 MAX_EVENT_BYTES = 256 * 1024
 # Stands in for the subject of a run whose parent has not been heard of. It is nobody's.
 UNKNOWN_SUBJECT = "?unknown"
+# Begins the id of an event that was read from a saved transcript, and not reported live.
+PAST_PREFIX = "past-"
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 

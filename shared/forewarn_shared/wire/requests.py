@@ -16,6 +16,7 @@ Kind = Literal[
     "run_hint",
     "settle",
     "known",
+    "heard",
     "snapshot",
     "stats",
     "prune",

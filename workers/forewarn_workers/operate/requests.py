@@ -40,6 +40,11 @@ def handlers(services: Services) -> dict[str, Handler]:
         async with services.database.statements() as tx:
             return {"ids": await events.known(tx, name, [str(one) for one in body["ids"]])}
 
+    async def on_heard(name: str, body: Body) -> Body:
+        async with services.database.statements() as tx:
+            runs = await events.heard(tx, name, [str(one) for one in body["runs"]])
+        return {"runs": runs, "retention_days": services.settings.retention_days}
+
     async def on_snapshot(name: str, _: Body) -> Body:
         await snapshots.write(name)
         return {}
@@ -89,6 +94,7 @@ def handlers(services: Services) -> dict[str, Handler]:
         "ping": on_ping,
         "settle": on_settle,
         "known": on_known,
+        "heard": on_heard,
         "snapshot": on_snapshot,
         "prune": on_prune,
         "mark": on_mark,

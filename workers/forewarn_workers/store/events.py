@@ -1,9 +1,10 @@
 """The evidence, and the queue of events that are not yet in the counts."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forewarn_shared.review import DAY
+from forewarn_shared.wire.events import PAST_PREFIX
 from forewarn_shared.wire.schema import Event
 from forewarn_workers.store import arrivals
 from forewarn_workers.store.database import Transaction
@@ -63,6 +64,23 @@ async def known(tx: Transaction, namespace: str, ids: list[str]) -> list[str]:
         namespace=namespace,
         ids=ids,
     )
+
+
+async def heard(tx: Transaction, namespace: str, runs: list[str]) -> dict[str, dict[str, Any]]:
+    """For each run, the ids of its steps, and the first and last time that it was reported live."""
+    rows = await tx.rows(
+        """SELECT run, array_agg(step) FILTER (WHERE kind = 'step'),
+                  min(at) FILTER (WHERE NOT starts_with(id, :past)),
+                  max(at) FILTER (WHERE NOT starts_with(id, :past))
+           FROM events WHERE namespace = :namespace AND run = ANY(:runs) GROUP BY run""",
+        namespace=namespace,
+        runs=runs,
+        past=PAST_PREFIX,
+    )
+    return {
+        run: {"steps": steps or [], "live": first and [first, last]}
+        for run, steps, first, last in rows
+    }
 
 
 async def claim_unfolded(tx: Transaction, namespace: str, most: int) -> dict[str, str]:
