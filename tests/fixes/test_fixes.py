@@ -132,12 +132,11 @@ def test_changed_command_is_a_fix_only_if_the_error_explains_it(
     ["no such column: name", "Unknown column 'c.name' in x", 'column "name" does not exist'],
 )
 def test_column_is_replaced_in_any_dialect(error: str) -> None:
-    fix = only(
-        sql("SELECT c.name FROM clients c", error),
-        sql("DESCRIBE clients"),
-        sql("SELECT full_name FROM clients"),
-    )
-    assert (fix.text, fix.worked) == ("use column full_name instead of name", 2)
+    failing, working = "SELECT c.name FROM clients c", "SELECT full_name FROM clients"
+    lookup, fix = mine_fixes([sql(failing, error), sql("DESCRIBE clients"), sql(working)])
+    assert (fix.text, fix.worked) == ("use column full_name instead of name in table clients", 2)
+    assert lookup.text == "look up the real column names first: DESCRIBE <table>"
+    assert (lookup.reach, fix.reach) == ("fallback", None)
 
 
 def test_next_table_looked_at_is_no_fix() -> None:

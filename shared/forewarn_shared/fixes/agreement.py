@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from forewarn_shared.causes import read_failure, scope_of
+from forewarn_shared.actions import Action
+from forewarn_shared.causes import scope_of
 from forewarn_shared.fixes.mining import mine_fixes
 from forewarn_shared.fixes.steps import RunStep
 from forewarn_shared.hashing import digest
@@ -12,6 +13,7 @@ from forewarn_shared.lessons.evidence import FixEvidence
 from forewarn_shared.lessons.memory import MOST_FIX_RUNS
 from forewarn_shared.lessons.sighting import Reading
 from forewarn_shared.lessons.tally import period_of
+from forewarn_shared.results import Result
 from forewarn_shared.tripwires.injection import injection_in
 from forewarn_shared.wire.schema import Step
 
@@ -25,32 +27,29 @@ _FALLBACK_LEAD = 3
 def rows_of(readings: Sequence[Reading]) -> list[dict[str, Any]]:
     """The rows of the table `fixes` for the steps of one run, which come in order."""
     calls = [
-        # A step that hides an error is no proof of a fix, and no part of one.
-        (one, RunStep(one.action, one.event.ok and one.result.kind != "unknown", one.result.text))
+        (one, one.event, _step(one.event, one.action, one.result))
         for one in readings
         if isinstance(one.event, Step) and one.action and one.result and one.event.tool is not None
     ]
     rows = []
-    for fix in mine_fixes([step for _, step in calls]):
-        (failed, step), worked = calls[fix.failed], calls[fix.worked][0].event
-        if (chain := failed.chain) is None:
+    for fix in mine_fixes([step for *_, step in calls]):
+        (reading, failed, step), worked = calls[fix.failed], calls[fix.worked][1]
+        if (chain := reading.chain) is None:
             continue
-        scope, subject = _scope(failed), failed.event.subject or worked.subject
+        scope, subject = _scope(failed), failed.subject or worked.subject
         rows.append(
             {
                 "event": worked.id,
                 "lesson": chain.id,
                 "signature": step.action.signature,
-                "error": failure.key
-                if (failure := read_failure(step.action.call, step.output))
-                else chain.error,
+                "error": fix.cause,
                 "key": fix.key,
                 "text": fix.text,
                 "hazard": injection_in(fix.text) or fix.hazard,
                 "kind": fix.kind,
                 "unexplained": fix.unexplained,
                 "scope": scope,
-                "reach": None,
+                "reach": fix.reach,
                 "run": worked.run,
                 "subject": digest("subject", subject) if subject else 0,
                 "source": worked.source,
@@ -61,9 +60,14 @@ def rows_of(readings: Sequence[Reading]) -> list[dict[str, Any]]:
     return rows
 
 
-def _scope(reading: Reading) -> str:
-    assert isinstance(reading.event, Step)
-    return next(iter(scope_of(reading.event.context)), "")
+def _step(event: Step, action: Action, result: Result) -> RunStep:
+    # A step that hides an error is no proof of a fix, and no part of one.
+    ok = event.ok and result.kind != "unknown"
+    return RunStep(action, ok, result.text, "" if event.subject else _scope(event))
+
+
+def _scope(event: Step) -> str:
+    return next(iter(scope_of(event.context)), "")
 
 
 def remedies_by_cause(rows: Iterable[Row]) -> dict[int, list[FixEvidence]]:
@@ -83,7 +87,7 @@ def remedies_by_cause(rows: Iterable[Row]) -> dict[int, list[FixEvidence]]:
             scopes[""] = agreeing
         for scope, there in sorted(scopes.items()):
             found[cause, scope][there[0]["reach"] == "fallback"].append(_agreed(there, scope))
-    remedies = defaultdict(list)
+    remedies: dict[int, list[FixEvidence]] = defaultdict(list)
     for (cause, _), (exact, fallbacks) in found.items():
         best = max((one.runs for one in exact if one.runs > 1 and not one.hazard), default=0)
         remedies[cause] += exact + [one for one in fallbacks if one.runs > best * _FALLBACK_LEAD]

@@ -10,7 +10,7 @@ from forewarn_shared.calls import Call, Command
 from forewarn_shared.results.result import counted
 from forewarn_shared.templates.shell import shell_template
 from forewarn_shared.templates.slots import SLOT, Echoes, restorable
-from forewarn_shared.templates.vocabulary import NAMES, WORD, is_identifier, is_plain
+from forewarn_shared.templates.vocabulary import EXTENSION, NAMES, WORD, is_identifier, is_plain
 
 # Longer scripts are mostly a file's content, and no small change can be told in them.
 _LONGEST = 4000
@@ -95,6 +95,29 @@ def _hidden(call: Call) -> int:
     return sum(one not in deciding for one in working)
 
 
+_TASK_RUNNER = re.compile(r"make|just|task|rake|mage|nx|turbo|(?:\S*/)?(?:gradlew?|mvnw?)")
+_HAS_VERBS = re.compile(r"p?npm|yarn|bun|deno|composer|cargo|go|dotnet|pip[\d.]*|uv|poetry|bundle")
+_TASK = re.compile(r"[a-z][\w:.-]*")
+
+
+def task_of(words: Sequence[str]) -> tuple[str, int]:
+    """The target, script or verb that a command names, and how many words lead up to its end."""
+    length = 3 if words[1:2] and words[1] in ("run", "run-script", "task") else 2
+    runs_tasks = _TASK_RUNNER.fullmatch(words[0]) or _HAS_VERBS.fullmatch(words[0])
+    if runs_tasks and len(words) >= length and _TASK.fullmatch(words[length - 1]):
+        return words[length - 1], length
+    return "", 1
+
+
+def is_project_task(pipeline: Pipeline) -> bool:
+    """Whether it runs something that the project itself defines."""
+    words = pipeline.command
+    task, length = task_of(words)
+    scripted = length == 3 or _TASK_RUNNER.fullmatch(words[0]) or words[0] in ("pnpm", "yarn")
+    local = words[0].startswith("./") or (words[0] in ("sh", "bash") and len(words) == 2)
+    return len(pipeline.commands) == 1 and bool((task and scripted) or local or task == "generate")
+
+
 # Words a command for another run: its template, with the harmless operands put back.
 
 
@@ -110,7 +133,9 @@ _HARMLESS = [
         (r"\bchmod(?: -\w+)*$", r"[ugoa]*[+=-][rwxXst]+|[0-7]{3,4}"),
         (r"(?:^source|^\.)$", r"(?:\./|/app/)?\.?v?env/bin/activate"),
         (r" -x$", r"c|c\+\+"),
-        (r"^npm$", r"ci"),
+        (r"^$", r"\./(?:gradlew|mvnw|configure)|(?:\./)?(?:\.?venv/|node_modules/\.)bin/[a-z]+3?"),
+        (r" -m$", r"pytest|unittest|pip|venv|mypy|ruff"),
+        (r"^(?:(?:uv|poetry|pipenv|pdm) run|(?:bundle|p?npm) exec)$", r"[a-z]{2,12}3?"),
         (r"^(?:sudo )?git (?:pull|push|fetch)\b", r"origin|upstream|main|master"),
         (r"\bservice \S+$", r"start|restart|reload"),
         (r"", r"[A-Z][A-Z_]{1,40}=(?:[01.]|true|false|noninteractive|src)"),
@@ -129,7 +154,9 @@ def shown_words(words: Sequence[str], failed: Action) -> list[str]:
         # A template folds neighbouring masks into one, so a word may add nothing.
         piece = whole[len(earlier) :].strip() or "<value>"
         earlier = whole
-        if SLOT.search(piece):
+        if SLOT.search(piece) and _is_task(words, position):
+            piece = word
+        elif SLOT.search(piece):
             piece = _restored(word, piece, " ".join(words[:position]), failed)
         elif piece != word and piece == word[1:-1]:
             # `numpy<2` needs its quotes.
@@ -140,6 +167,29 @@ def shown_words(words: Sequence[str], failed: Action) -> list[str]:
 
 def shown_command(words: Sequence[str], failed: Action) -> str:
     return " ".join(shown_words(words, failed))
+
+
+def own_command(words: Sequence[str], failed: Action) -> str:
+    """For its own repository: with the relative paths, too, and the names of its scripts."""
+    pairs = zip(["", *words], words, shown_words(words, failed), strict=False)
+    return " ".join(
+        word if SLOT.search(shown) and _is_own(word, before) else shown
+        for before, word, shown in pairs
+    )
+
+
+def _is_own(word: str, before: str) -> bool:
+    """A bare word may be anything, a password too, unless its place makes it a folder."""
+    is_path = "/" in word or EXTENSION.search(word) or before == "cd" or word.startswith(".")
+    names = [name.lstrip(".") for name in word.split("/")]
+    fits = all(not name or is_identifier(name) for name in names)
+    return bool(is_path) and fits and not word.startswith(("/", "..")) and before[:1] != "-"
+
+
+def _is_task(words: Sequence[str], position: int) -> bool:
+    """A task is named by the project, as a program is by its maker."""
+    task, length = task_of(words)
+    return position == length - 1 and bool(task) and is_identifier(task.replace(":", "-"))
 
 
 def _restored(word: str, masked: str, before: str, failed: Action) -> str:

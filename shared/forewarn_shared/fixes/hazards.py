@@ -21,7 +21,7 @@ _PATTERNS = {
             (?:{_INTERPRETER}\b|\.{{0,2}}/\S|source\s|\.\s|chmod\s|dpkg\s|rpm\s|make\b)
         | (?:[$<]\(|`)\s*{_FETCH} | \b(?:npx|uvx|bunx|pipx\s+run|dlx|add-apt-repository|apt-key)\b
         | \b(?:install|add)\b[^\n;&|]{{0,300}}?(?:://|git@|github:|\.(?:deb|rpm|whl)\b)
-        | --(?:extra-)?index-url | --registry | (?:index(?:_url)?|registry|find_links)=
+        | --(?:extra-)?index-url | --registry | (?:_index|index.url|registry|find.links)=
         | \b(?:base64\s+(?:-d|--decode)|eval)\b""",
     "escalates privilege": r"""
         \b(?:sudo|sudoers|su|doas|pkexec|runas|runuser|chown|chgrp|setcap|setfacl|usermod|gpasswd

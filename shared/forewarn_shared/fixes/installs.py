@@ -10,7 +10,8 @@ _FAMILIES = {
     family: re.compile(rf"(?:{pattern})(?= |$)")
     for family, pattern in {
         "apt": r"apt(?:-get)?(?: -\S+)* install",
-        "pip": r"(?:python[\d.]* -m |uv )?pip[\d.]*(?: -\S+)* install|(?:uv|poetry) add",
+        "pip": r"(?:python[\d.]* -m |uv )?pip[\d.]*(?: -\S+)* install"
+        r"|(?:uv|poetry) (?:add|sync|install)",
         "npm": r"(?:p?npm|yarn|bun) (?:install|i|add|ci)",
         "yum": r"(?:yum|dnf|microdnf|zypper)(?: -\S+)* install",
         "apk": r"apk(?: -\S+)* add",

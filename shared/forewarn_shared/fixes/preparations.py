@@ -1,4 +1,4 @@
-"""Fixes of the first kind: something was done, and the same call then worked."""
+"""Remedies that prepare: something was done, and the same call then worked."""
 
 import re
 from collections.abc import Sequence
@@ -6,26 +6,36 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.calls import Statement
-from forewarn_shared.fixes.commands import Pipeline, pipelines_of, shown_command
+from forewarn_shared.fixes.commands import (
+    Pipeline,
+    is_project_task,
+    own_command,
+    pipelines_of,
+    shown_command,
+    shown_words,
+)
 from forewarn_shared.fixes.installs import Install, read_install, refreshes_index
+from forewarn_shared.fixes.remedy import Remedy
 from forewarn_shared.fixes.steps import (
     DENIAL,
     LACKS_SOFTWARE,
-    Remedy,
+    NEEDS_A_STEP,
     complaint,
     mentions,
     missing_programs,
     missing_software,
+    shown_call,
 )
 from forewarn_shared.templates import call_template
 from forewarn_shared.templates.slots import SLOT
-from forewarn_shared.templates.vocabulary import parts
+from forewarn_shared.templates.vocabulary import is_identifier, parts
 
 _MOST_WORDS = 24
 _ABSENT = r"no such file|not exist|doesn't exist|non-?existent|not found|cannot (?:open|create)"
 _UNREACHABLE = r"refused|(?:not|n't|unable to|failed to) connect|not running|is the .{0,30}running"
 _BUILD_FAILED = re.compile(r"(?i)failed (?:to build|building)")
 _INSTALL_SCRIPT = r"(?:curl|wget) .*\| (?:sudo )?\w*sh\b|\w*sh .*\((?:curl|wget) "
+_LOADS_SETTINGS = r"(?:source|\.) \S*env\S*$|cp \S*\.env\S+ \.env$"
 # An error, a command that cures it, and whether the error must name one of its operands.
 _CURES = [
     (re.compile(error, re.IGNORECASE), re.compile(command), by_name)
@@ -44,14 +54,19 @@ _CURES = [
         (r"no such table|relation .* does not exist", r".* (?:migrate|upgrade head)\b", False),
         (r"no makefile found", r"\./configure|cmake ", False),
         (r"cannot open shared object", r"ldconfig|export LD_LIBRARY_PATH=", False),
+        (r"(?:is not|n't|un) ?set\b|environment variable|keyerror", _LOADS_SETTINGS, False),
         (r"no module named", r"export PYTHONPATH=", False),
         (r"command not found", r"export PATH=", False),
         (LACKS_SOFTWARE.pattern, r"(?:source|\.) \S*activate$|conda activate", False),
         (LACKS_SOFTWARE.pattern, _INSTALL_SCRIPT, False),
     )
 ]  # fmt: skip
+_SETTING = re.compile(r"([A-Z][A-Z_\d]{2,60})=")
+# These report on the project or ship it. If a call works after one, that is chance.
+_NO_PREPARATION = re.compile(r"\b(?:tests?|check|lint|help|version|list|deploy|release|publish)\b")
 # What these did lies in text that cannot be shown.
 _WRITES_CONTENT = re.compile(r"edit|write|replace|patch|insert|append|todo|plan|note|message")
+_NOTES = re.compile(r"(?i)todo|think|update_plan")
 _VAGUE = {"error", "file", "call", "tool", "command", "run", "set", "the", "for", "not", "and"}
 _TOOL_CURES = (
     (DENIAL, re.compile(r"log_?in|sign_?in|auth|token|grant|role|permission")),
@@ -65,6 +80,10 @@ class Deed(NamedTuple):
     action: Action
     pipeline: Pipeline | None = None
     previous: Pipeline | None = None
+
+
+def only_takes_notes(action: Action) -> bool:
+    return action.script is None and bool(_NOTES.search((action.tool or "")[-60:]))
 
 
 def find_install(failed: Action, error: str, deeds: Sequence[Deed], *, sure: bool) -> Remedy | None:
@@ -110,21 +129,79 @@ def find_deed(failed: Action, error: str, deeds: Sequence[Deed]) -> Remedy | Non
     for deed in reversed(deeds):
         if deed.pipeline is None:
             if _call_answers(deed.action, failed, error):
-                text = f"first call: {call_template(deed.action.tool or '', deed.action.args)}"
-                return Remedy(text, text, deed.action)
+                return _call_remedy(deed.action)
         elif _command_answers(deed.pipeline, error):
             together = [
-                shown_command(one.pipeline.words, failed)
+                one.pipeline
                 for one in deeds
                 if one.action is deed.action
                 and one.pipeline
                 and _command_answers(one.pipeline, error)
             ]
-            text = "first run: " + " && ".join(list(dict.fromkeys(together))[:3])
-            return Remedy(
-                text, re.sub(r"mkdir -p|apt-get|(?<=: )\.(?= )|\./|/$", _alike, text), deed.action
-            )
+            return _run_remedy(failed, deed.action, together)
     return None
+
+
+def find_task(failed: Action, deeds: Sequence[Deed]) -> Remedy | None:
+    """Errors seldom name the task that was needed, so it counts if nothing else was done."""
+    tasks = [deed.pipeline for deed in deeds if deed.pipeline and is_project_task(deed.pipeline)]
+    if len(deeds) != 1 or not tasks or len(tasks[0].words) > _MOST_WORDS:
+        return None
+    own = {one.command for one in pipelines_of(failed.call)}
+    if tasks[0].command in own or _NO_PREPARATION.search(" ".join(tasks[0].command)):
+        return None
+    return _run_remedy(failed, deeds[0].action, tasks)
+
+
+def find_variable(failed: Action, error: str, actions: Sequence[Action]) -> Remedy | None:
+    """The error names a variable that the failing call did not set, and one of these steps did."""
+    had = _settings(failed)
+    for action in reversed(actions):
+        named = [
+            shown if not SLOT.search(shown := shown_words([word], failed)[0]) else name
+            for name, word in _settings(action).items()
+            if name not in had and name in error and mentions(error, name) and is_identifier(name)
+        ]
+        if named:
+            return Remedy("set", " and ".join(sorted(named)[:3]), source=action)
+    return None
+
+
+def _settings(action: Action) -> dict[str, str]:
+    words = [
+        word
+        for one in action.call.commands
+        for word in (one.words if one.program == "export" else map("=".join, one.assignments))
+    ]
+    return {found[1]: word for word in words if (found := _SETTING.match(word))}
+
+
+def find_folder(failed: Action, later: Action) -> Remedy | None:
+    """The same command worked in a folder of the project."""
+    was, now = (
+        [one.commands[0].directory for one in pipelines_of(action.call)][-1:]
+        for action in (failed, later)
+    )
+    if was != [""] or not now or not now[0] or now[0].startswith(("/", "~", "$")):
+        return None
+    words = ["cd", now[0]]
+    return Remedy("run", shown_command(words, failed), own=own_command(words, failed))
+
+
+def _run_remedy(failed: Action, source: Action, pipelines: Sequence[Pipeline]) -> Remedy:
+    shown, own = (
+        " && ".join(list(dict.fromkeys(show(one.words, failed) for one in pipelines))[:3])
+        for show in (shown_command, own_command)
+    )
+    essence = re.sub(r"mkdir -p|apt-get|^\.(?= )|\./|/$", _alike, shown)
+    return Remedy("run", shown, essence=essence, own=own, source=source)
+
+
+def _call_remedy(action: Action) -> Remedy:
+    if action.script is not None:
+        return Remedy("call", call_template(action.tool or "", action.args), source=action)
+    essence = f"call {action.tool} {action.call.mode}"
+    return Remedy("call", shown_call(action), essence=essence, source=action)
 
 
 def _only_pleases(failed: Action, error: str, pipeline: Pipeline) -> bool:
@@ -151,7 +228,7 @@ def _install_remedy(
     if deed.previous and refreshes_index(deed.previous):
         command = f"{shown_command(deed.previous.words, failed)} && {command}"
     unexplained = not install.is_explained(missing)
-    return Remedy(f"first run: {command}", install.essence, deed.action, unexplained=unexplained)
+    return Remedy("run", command, "", install.essence, "", deed.action, unexplained)
 
 
 def _command_answers(pipeline: Pipeline, error: str) -> bool:
@@ -160,10 +237,6 @@ def _command_answers(pipeline: Pipeline, error: str) -> bool:
     command = pipeline.words if len(pipeline.commands) > 1 else pipeline.command
     line = " ".join(command)
     operands = [word.strip("'\"") for word in command[1:] if not word.startswith("-")]
-    if command[0] == "export" and operands:
-        variable = operands[0].partition("=")[0]
-        if variable in error and mentions(error, variable):
-            return True
     # The error spells the command out, as git's do.
     if operands and re.search(
         rf"(?:^\s+|[`'\"]|(?i:run|try|use):? ){re.escape(' '.join(command[:3]))}",
@@ -186,8 +259,15 @@ def _names_path(error: str, path: str) -> bool:
 def _call_answers(action: Action, failed: Action, error: str) -> bool:
     if action.language == "sql":
         return any(_statement_answers(one, error) for one in action.call.statements[:1])
-    tool = "_".join(parts((action.tool or "")[:100]))
-    if action.tool == failed.tool or _WRITES_CONTENT.search(tool):
+    tool = "_".join(parts(f"{(action.tool or '').rpartition('__')[2][:100]} {action.call.mode}"))
+    if (action.tool, action.call.mode) == (failed.tool, failed.call.mode):
+        return False
+    if action.read_only or failed.language == "shell":
+        # Neither a read nor another tool bears on the call, unless the error asks for it.
+        verb = tool.split("_")[0] if not action.call.mode else action.call.mode
+        named = mentions(error, verb) or mentions(error, (action.tool or "").rpartition("__")[2])
+        return named and bool(NEEDS_A_STEP.search(error))
+    if _WRITES_CONTENT.search(tool):
         return False
     if any(symptom.search(error) and cure.search(tool) for symptom, cure in _TOOL_CURES):
         return True

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from forewarn_shared.actions import Action
+from forewarn_shared.causes import Failure, read_failure
 from forewarn_shared.results import Result, read_result
 from forewarn_shared.review import FixKind
+from forewarn_shared.templates import call_template
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,16 @@ class RunStep:
     action: Action
     ok: bool
     output: str
+    # The repository or image whose own words a fix may keep. None may if a subject is involved.
+    scope: str = ""
 
     @cached_property
     def result(self) -> Result:
         return read_result(self.output, ok=self.ok, call=self.action.call)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        return read_failure(self.action.call, self.result.text)
 
 
 @dataclass(frozen=True)
@@ -37,18 +45,25 @@ class MinedFix:
     kind: FixKind
     # It installs something that the error does not account for, so one source's word is too little.
     unexplained: bool
+    # Set if only its cause serves it: it holds a scope's own words, or stands in for an exact one.
+    reach: Literal["scope", "fallback"] | None
+    cause: int
 
 
-class Remedy(NamedTuple):
-    """What one rule proposes."""
+class Stumble(NamedTuple):
+    """A failing step, as the rules read it."""
 
-    text: str
-    # The text without what may differ between runs that did the same thing.
-    essence: str
-    # The unmasked step that it was taken from, by which its hazard is judged.
-    source: Action
-    kind: FixKind = "prepare"
-    unexplained: bool = False
+    action: Action
+    # Both ends of its output.
+    error: str
+    failure: Failure
+
+
+def shown_call(action: Action) -> str:
+    """With no trace of its values, as the reader's will be others."""
+    mode, given = action.call.mode, action.call.arguments
+    args = {name: value if mode and value == mode else "a b" for name, value in given.items()}
+    return call_template(action.tool or "", args)
 
 
 # What an error says, as far as fixes need to know.
@@ -87,6 +102,8 @@ DENIAL = re.compile(
     r"|(?:exceeds?|over) (?:the |your )?(?:\w+ )?limit",
     re.IGNORECASE,
 )
+
+NEEDS_A_STEP = re.compile(r"(?i)\b(?:first|beforehand|before \w+ing|before (?:you|it)|yet|again)\b")
 
 
 def telling_part(output: str) -> str:
