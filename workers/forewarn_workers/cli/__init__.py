@@ -15,6 +15,7 @@ from forewarn_shared.prompt import printable
 from forewarn_shared.settings import load_settings
 from forewarn_workers.cli import (
     audit,
+    briefing,
     check,
     dead_letters,
     doctor,
@@ -54,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         serving,
         playback,
         check,
+        briefing,
         lessons,
         explaining,
         facts,

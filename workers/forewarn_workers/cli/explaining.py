@@ -9,6 +9,7 @@ from typing import Any
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.prompt import shorten, times
 from forewarn_shared.settings import Settings
+from forewarn_workers.cli.briefing import add_context, context_in
 from forewarn_workers.cli.terminal import (
     CLIENT,
     Commands,
@@ -28,7 +29,7 @@ def register(commands: Commands) -> None:
         "action", metavar="ACTION", help="prose; with --tool, a command or JSON arguments"
     )
     parser.add_argument("--tool", metavar="NAME", help="review it as a call of this tool")
-    parser.add_argument("--context", action="append", default=[], metavar="LABEL=VALUE")
+    add_context(parser)
 
     parser = add_command(commands, "benchmark", benchmark, ["--json"], extra="server")
     parser.add_argument(
@@ -40,9 +41,7 @@ def explain(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a new run would be told about a step, and the evidence for it."""
     from forewarn_workers.operate.explaining import call_arguments, explanation
 
-    if not all("=" in label for label in options.context):
-        raise InvalidInput("--context takes LABEL=VALUE")
-    context = dict(label.split("=", 1) for label in options.context)
+    context = context_in(options)
     action, args = options.action, None
     if options.tool is not None:
         action, args = None, call_arguments(options.action)
@@ -74,6 +73,10 @@ def _print_explanation(found: dict[str, Any]) -> None:
             "<<",
             indent=2,
         )
+    for one in found.get("causes", ()):
+        print(f"\nCause {one['id']}: {one['kind']}, met in {counted(one['runs'], 'run')}")
+        said = [(name, shorten(one[name], 300)) for name in ("error", "remedy") if one[name]]
+        print_table(said, "<<", indent=2)
     for one in found["reinforcements"]:
         print(f"\nWorked before: {shorten(one['trigger'], 200)}")
         print(f"  {shorten(one['recommendation'], 200)}")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from forewarn_shared.actions import parse_text
+from forewarn_shared.causes import Cause
 from forewarn_shared.facts.shelf import with_lessons
 from forewarn_shared.lessons.memory import Memory
 from forewarn_shared.lessons.warning import Found, recall, with_incident, with_trust
@@ -17,6 +18,7 @@ from forewarn_shared.risk.verdict import explain
 from forewarn_shared.run.advice import BriefingReply, BriefingRequest, briefing_items, checked_brief
 from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
+from forewarn_shared.templates import fill_template
 from forewarn_shared.wire.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest
 from forewarn_workers.embedders import Embedder
 from forewarn_workers.meaning import Matcher
@@ -59,7 +61,8 @@ class Reviewer:
             findings = with_trust(findings, index.replica, request.now)
         reply = ReviewReply(findings=findings, status="checked", controls=controls)
         if request.explain and (action := _proposal(request, request.context).action):
-            reply.explained = explain(action, index.replica)
+            causes = index.replica.causes.striking(action.call, request.context)
+            reply.explained = explain(action, index.replica) | {"causes": list(map(_shown, causes))}
         if request.tool is None and (overdue := index.overdue() + lacking):
             reply.status = "degraded"
             reply.reason = f"{overdue} remembered actions still need vectors for this model"
@@ -99,6 +102,12 @@ class Reviewer:
                 near_misses.append((memory, difference))
         findings = recall(matches, near_misses, now=request.now, settings=settings, text=text)
         return with_incident(findings, action, index.replica, request.now)
+
+
+def _shown(cause: Cause) -> dict[str, Any]:
+    remedy = cause.remedy and fill_template(cause.remedy.text, {})
+    about = {"id": cause.id, "kind": cause.kind, "runs": cause.runs}
+    return about | {"error": cause.line, "remedy": remedy}
 
 
 def _review_call(request: ReviewRequest, index: SearchIndex, settings: Settings) -> Findings:

@@ -14,7 +14,7 @@ from forewarn_workers.web.access import Commons
 from forewarn_workers.web.console.routes import add_console
 from forewarn_workers.web.listening import address
 from forewarn_workers.web.refusals import handle_errors
-from forewarn_workers.web.routes import events, facts, quarantine, reviews, traces
+from forewarn_workers.web.routes import briefings, events, facts, quarantine, reviews, traces
 
 
 def create_app(services: Services) -> FastAPI:
@@ -33,7 +33,7 @@ def create_app(services: Services) -> FastAPI:
     app.state.services = services
     app.state.commons = Commons(services.settings)
     handle_errors(app)
-    for group in events, reviews, facts, quarantine, traces:
+    for group in briefings, events, reviews, facts, quarantine, traces:
         app.include_router(group.router)
     add_console(app)
     return app
