@@ -48,6 +48,16 @@ async def teach(guard, call=CLONE, *, ok=False, output=NO_GIT, runs=1, **run_opt
     assert await done(guard.settle())
 
 
+async def teach_remedy(guard, **run_options):
+    """Three runs lack git, install it and go on."""
+    for _ in range(3):
+        run = guard.run(**run_options)
+        run.record_step(**CLONE, ok=False, output=NO_GIT)
+        run.record_step(tool="bash", args={"command": "apt-get install -y git"}, ok=True)
+        run.record_step(**CLONE, ok=True)
+    assert await done(guard.settle())
+
+
 def forewarn(*arguments, env=None, **options):
     command = [sys.executable, "-P", "-m", "forewarn_workers.cli", *map(str, arguments)]
     environment = os.environ | (env or {})

@@ -38,12 +38,21 @@ class Seen:
     decision: str = "continue"
     status: str | None = None
     warnings: list[StepWarning] = field(default_factory=list)
+    held: bool = False
 
     @classmethod
     def of(cls, step_id, blocked, prompt, reply):
         warnings = TypeAdapter(list[StepWarning]).validate_python(reply.get("warnings", []))
         decision = reply.get("decision", {}).get("action", "continue")
-        return cls(step_id, blocked, prompt, decision, reply.get("status"), warnings)
+        return cls(
+            step_id,
+            blocked,
+            prompt,
+            decision,
+            reply.get("status"),
+            warnings,
+            bool(reply.get("hold")),
+        )
 
 
 class Way:
@@ -87,9 +96,9 @@ class Driven:
         self.way, self.settings = way, settings
 
     async def step(self, tool, args, *, ok=True, output=""):
-        """Reviews a call, and reports this result unless it was blocked."""
+        """Reviews a call, and reports this result unless it was blocked or held."""
         seen = await self.review(tool, args)
-        if not seen.blocked:
+        if not (seen.blocked or seen.held):
             await self.report(seen, ok=ok, output=output)
         return seen
 
@@ -100,6 +109,9 @@ class ClientRun(Driven):
         self.run = guard.run(goal, parent=parent and parent.run, **more)
         self.id = self.run.run_id
 
+    async def briefing(self):
+        return (await done(self.run.briefing())).as_prompt()
+
     async def user(self, text):
         self.run.user(text)
 
@@ -108,11 +120,12 @@ class ClientRun(Driven):
             review, blocked = await done(self.run.before_step(tool=tool, args=args)), False
         except GuardrailError as error:
             review, blocked = error.review, True
-        verdict = review.decision.action, review.status, review.warnings
+        verdict = review.decision.action, review.status, review.warnings, review.hold
         return Seen(review.step_id, blocked, review.as_prompt(), *verdict)
 
     async def report(self, seen, *, ok=True, output=""):
-        self.run.after_step(seen.step_id, ok=ok, output=output)
+        hint = self.run.after_step(seen.step_id, ok=ok, output=output)
+        return hint.as_prompt() if hint else ""
 
 
 class HookRun(Driven):
@@ -181,6 +194,13 @@ class HttpRun(Driven):
         event = {"kind": kind, "run_id": self.name, **fields}
         response = await self.client.post("/events", json={"events": [event]})
         assert response.status_code == 202, response.text
+        return response.json()
+
+    async def briefing(self):
+        body = {"run_id": self.name, "policy": self.settings.get("policy")}
+        response = await self.client.post("/briefings", json=body)
+        assert response.status_code == 200, response.text
+        return response.json()["prompt"]
 
     async def user(self, text):
         await self.send("user", text=text)
@@ -196,20 +216,28 @@ class HttpRun(Driven):
 
     async def report(self, seen, *, ok=True, output=""):
         call = self.calls[seen.step_id]
-        await self.send("step", step_id=seen.step_id, ok=ok, output=output, **call)
+        receipt = await self.send("step", step_id=seen.step_id, ok=ok, output=output, **call)
+        return "".join(one["prompt"] for one in receipt.get("hints", ()))
 
 
 class McpRun(Driven):
-    async def start(self, goal, **more):
+    async def start(self, goal, context=None, **more):
         if more:
-            pytest.skip("a run over MCP has no agent, subject, parent or context")
+            pytest.skip("a run over MCP has no agent, subject or parent")
         # Slow to import, and so only for the tests that use it.
         from forewarn.integrations.mcp._server import build_server
 
         guard = await self.way.guard(self.settings)
-        self.server = build_server(guard, one_client=True, release=False)
+        self.server = build_server(guard, one_client=False, release=False)
         # The server makes the id, at the first review.
         self.goal, self.id = goal, None
+        if context:
+            self.id = (await self.call("get_briefing", goal=goal, context=context))["run_id"]
+
+    async def briefing(self):
+        reply = await self.call("get_briefing", goal=self.goal, run_id=self.id)
+        self.id = reply["run_id"]
+        return reply["briefing"]
 
     async def call(self, name, **arguments):
         return (await self.server.call_tool(name, arguments)).structured_content
@@ -221,7 +249,9 @@ class McpRun(Driven):
         run = {"run_id": self.id} if self.id else {"goal": self.goal}
         reply = await self.call("review_step", tool=tool, args=args, **run)
         self.id = reply["run_id"]
-        return Seen.of(reply["step_id"], not reply["proceed"], reply.get("notes", ""), reply)
+        blocked = not (reply["proceed"] or reply.get("hold"))
+        return Seen.of(reply["step_id"], blocked, reply.get("notes", ""), reply)
 
     async def report(self, seen, *, ok=True, output=""):
-        await self.call("report_step", step_id=seen.step_id, ok=ok, output=output)
+        reply = await self.call("report_step", step_id=seen.step_id, ok=ok, output=output)
+        return reply.get("hint", "")

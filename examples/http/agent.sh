@@ -1,5 +1,5 @@
 #!/bin/sh
-# One agent reports a failure over HTTP, and another is warned of it.
+# Two runs report a failure over HTTP. The next is briefed on it, and warned before the same call.
 #
 #   forewarn up -- sh examples/http/agent.sh
 set -eu
@@ -14,6 +14,9 @@ post() {
 }
 call='"tool": "bash", "args": {"command": "sitegen build"}'
 
-post "$builder" events '{"settle": true, "events": [{"kind": "step", "run_id": "nightly",
-    '"$call"', "ok": false, "output": "bash: sitegen: command not found"}]}'
+for run in monday tuesday; do
+    post "$builder" events '{"settle": true, "events": [{"kind": "step", "run_id": "'"$run"'",
+        '"$call"', "ok": false, "output": "bash: sitegen: command not found"}]}'
+done
+post "$tester" briefings '{"goal": "Preview the site"}'
 post "$tester" reviews "{$call}"

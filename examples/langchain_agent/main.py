@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.outputs import ChatResult
 from langchain_core.tools import ToolException, tool
 from langsmith import tracing_context
 
@@ -15,6 +16,11 @@ from forewarn.integrations.langchain import ForewarnMiddleware
 class ScriptedModel(GenericFakeChatModel):
     def bind_tools(self, *_: Any, **__: Any) -> Self:
         return self
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        if isinstance(messages[-1], HumanMessage):
+            print(f"{messages[0].text}\n")
+        return super()._generate(messages, *args, **kwargs)
 
 
 @tool
@@ -29,7 +35,8 @@ with SyncGuard() as guard, tracing_context(enabled=False):
     for name in ("first", "second", "third"):
         call = {"name": "bash", "args": {"command": "git log"}, "id": "1"}
         model = ScriptedModel(messages=iter([AIMessage("", tool_calls=[call]), "No git here."]))
-        agent = create_agent(model, [bash], middleware=[ForewarnMiddleware(guard, agent=name)])
-        result = agent.invoke({"messages": [{"role": "user", "content": "What changed?"}]})
-        print(f"The {name} model reads:\n{result['messages'][-2].content}\n")
+        middleware = [ForewarnMiddleware(guard, agent=name)]
+        agent = create_agent(model, [bash], system_prompt="You write code.", middleware=middleware)
+        print(f"The {name} model's system prompt:")
+        agent.invoke({"messages": [{"role": "user", "content": "What changed?"}]})
         guard.settle()

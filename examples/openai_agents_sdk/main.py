@@ -21,9 +21,9 @@ async def main() -> None:
         for name in ("first", "second", "third"):
             call = function_call("bash", {"command": "git log"}, call_id="1")
             model = ScriptedModel([[call], [assistant_message("No git here.")]])
-            agent = guard_agent(Agent(name, model=model, tools=[bash]), guard)
-            await Runner.run(agent, "What changed?")
-            print(f"The {name} model reads:\n{model.calls[-1].input[-1]['output']}\n")
+            agent = Agent(name, instructions="You write code.", model=model, tools=[bash])
+            await Runner.run(guard_agent(agent, guard), "What changed?")
+            print(f"The {name} model's system prompt:\n{model.calls[0].system_instructions}\n")
             await guard.settle()
 
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from pydantic_ai import Agent, ModelRetry
-from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 
 from forewarn import Guard
@@ -16,9 +16,9 @@ def bash(command: str) -> str:
 
 
 def script(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
-    """Calls the tool, then repeats what it was told."""
-    if isinstance(last := messages[-1].parts[-1], ToolReturnPart):
-        return ModelResponse([TextPart(str(last.content))])
+    """Calls the tool, then repeats its instructions."""
+    if len(messages) > 1:
+        return ModelResponse([TextPart(info.instructions or "(none)")])
     return ModelResponse([ToolCallPart("bash", {"command": "git log"})])
 
 
@@ -28,7 +28,7 @@ async def main() -> None:
             capabilities = [ForewarnCapability(guard)]
             agent = Agent(FunctionModel(script), name=name, tools=[bash], capabilities=capabilities)
             result = await agent.run("What changed?")
-            print(f"The {name} model reads:\n{result.output}\n")
+            print(f"The {name} model's instructions:\n{result.output}\n")
             await guard.settle()
 
 

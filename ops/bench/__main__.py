@@ -2,12 +2,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import ingest, prose, reviews
+from bench import advice, ingest, prose, reviews
 from bench.measuring import hardware
 from forewarn_shared.settings import Settings
 from forewarn_workers.local.stack import local_stack
 
-PARTS = ("calls", "prose", "ingest", "soak")
+PARTS = ("calls", "advice", "prose", "ingest", "soak")
 
 
 def main() -> None:
@@ -33,6 +33,8 @@ def main() -> None:
         ):
             if part == "calls":
                 reviews.run(stack.settings, options.peer, options.cache, sizes)
+            elif part == "advice":
+                advice.run(stack.settings, sizes)
             elif part == "prose":
                 prose.run(stack.settings, options.cache, sizes)
             else:
