@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_shared.lessons.memory import OPERATOR
-from forewarn_shared.review import FixKind
+from forewarn_shared.review import CauseKind, FixKind
 
 Removal = Literal["pruned", "fixed", "false_alarm", "rejected"]
 
@@ -71,6 +71,9 @@ class Sightings:
     harmful: bool
     # The signatures of the commands that it is about, in hex. Rows from 0.1.0 do not say.
     about: str | None
+    # For one that a step taught: the key of its cause, and that cause's kind by wording alone.
+    cause: int | None = field(default=None, kw_only=True)
+    kind: CauseKind | None = field(default=None, kw_only=True)
 
 
 S = TypeVar("S", bound=Sightings)

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from forewarn_shared.causes import Kind
+from forewarn_shared.causes import Briefed, Kind
+from forewarn_shared.causes.lines import readable
 from forewarn_shared.hashing import digest, to_hex
+from forewarn_shared.prompt import quote
+from forewarn_shared.results import telling_line
 from forewarn_shared.review import DAY, FixKind, Severity, is_severe
+from forewarn_shared.templates.slots import SLOT
 
 STREAK_LIMIT = 8
 MOST_FIX_RUNS = 20
@@ -91,6 +95,18 @@ class Memory:
         row = json.loads(data)[data.startswith(b"[[") :]
         row[4:6] = ([Lesson(*lesson) for lesson in kind] for kind in row[4:6])
         return cls(signature, *row)
+
+
+def firm_line(trigger: str, lesson: Lesson, *, remedy: bool) -> Briefed:
+    """A pinned or severe lesson in a briefing. A person's words are given whole."""
+    said = quote(lesson.feedback, whole=True) if lesson.recorded else ""
+    text = f"Beware of {quote(SLOT.sub('…', trigger))}: "
+    text += said or quote(readable(telling_line(lesson.feedback)))
+    if lesson.outcome and not lesson.harmful:
+        text += f" (outcome: {quote(lesson.outcome, whole=True)})"
+    if fix := lesson.fix and remedy and SLOT.sub("…", lesson.fix):
+        text = f"Fix: {quote(fix, whole=not lesson.fix_runs)}. {text}"
+    return Briefed(lesson.id, text, None, lesson.cause, fix or None, lesson.runs, firm=True)
 
 
 def cues_in(data: bytes) -> list[int]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from forewarn_shared.causes import CauseShelf
+from forewarn_shared.causes import Briefed, CauseShelf
 from forewarn_shared.controls.document import NO_CONTROLS, decode_controls
 from forewarn_shared.facts.shelf import FactShelf
-from forewarn_shared.lessons.memory import Memory, cues_in
+from forewarn_shared.lessons.memory import Memory, cues_in, firm_line
 from forewarn_shared.wire.feed import Change, Entry, Position
 
 _WAYS = 8
@@ -84,7 +84,8 @@ class Replica:
         self.position = Position(0, 0)
         self.counts = CountTable(slots)
         self.facts = FactShelf(None if budget is None else budget // 4)
-        self.causes = CauseShelf()
+        self.causes = CauseShelf(None if budget is None else budget // 4)
+        self.causes.lesson_line = self._lesson_line
         self.controls = NO_CONTROLS
         self.evicted = 0
         self._budget = budget
@@ -117,14 +118,18 @@ class Replica:
             put(*count)
         self.store(change.entries)
         self.facts.store(change.facts)
+        self.causes.store(change.causes)
         if change.controls:
             self.controls = decode_controls(change.controls)
+            self.causes.rules = self.controls.rules
         self.position = change.position
 
     def store(self, entries: Iterable[Entry]) -> None:
         for signature, firm, data, _ in entries:
             shelf, other = (self._firm, self._ordinary) if firm else (self._ordinary, self._firm)
             self._index(signature, shelf.get(signature) or other.get(signature, b""), data)
+            if firm or signature in self._firm:
+                self._note_firm(signature, data if firm else b"")
             self._used += len(data) - len(shelf.get(signature, b""))
             if data:
                 shelf[signature] = data
@@ -133,6 +138,19 @@ class Replica:
             self._used -= len(other.pop(signature, b""))
             if self._budget is not None and self._used > self._budget:
                 self._evict(self._budget - self._budget // 50)
+
+    def _note_firm(self, signature: int, data: bytes) -> None:
+        old, new = (
+            Memory.decode(signature, one).mistakes if one else []
+            for one in (self._firm.get(signature), data)
+        )
+        firm = {one.id: one.pinned or one.harmful for one in new if one.firm}
+        self.causes.note_firm(signature, (one.id for one in old), firm)
+
+    def _lesson_line(self, signature: int, name: str, remedy: bool) -> Briefed | None:
+        memory = self.memory(signature)
+        lesson = memory and next((one for one in memory.mistakes if one.id == name), None)
+        return firm_line(memory.trigger, lesson, remedy=remedy) if memory and lesson else None
 
     def _index(self, signature: int, old: bytes, new: bytes) -> None:
         before, after = cues_in(old), cues_in(new)
@@ -152,5 +170,7 @@ class Replica:
                 if self._used <= down_to:
                     return
                 self._index(signature, shelf[signature], b"")
+                if shelf is self._firm:
+                    self._note_firm(signature, b"")
                 self._used -= len(shelf.pop(signature))
                 self.evicted += 1

@@ -205,6 +205,8 @@ def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Containe
         harmful=lesson.harmful,
         about=_about(lesson) if not lesson.ok and (lesson.recorded or is_firm(lesson)) else (),
         sources=list(lesson.sources)[:MOST_SOURCES],
+        cause=lesson.cause or 0,
+        kind=lesson.kind,
     )
 
 

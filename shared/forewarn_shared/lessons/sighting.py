@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from forewarn_shared.actions import Action, parse_call, parse_text
 from forewarn_shared.actions.parts import blamed, meant
 from forewarn_shared.calls import read_call
+from forewarn_shared.causes import Failure, plain_line, read_failure, scope_of
 from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.memory import lesson_id
 from forewarn_shared.privacy.rare_words import words_met
@@ -58,6 +59,10 @@ class Reading:
     counted: tuple[int, ...] = ()
     # What its lesson is about; see `Sightings.about`.
     about: str = ""
+    # For a step that failed: its cause, and the templates of its line for any run and for its own
+    # repository. The second is empty unless it says more.
+    failure: Failure | None = None
+    lines: tuple[str, str] = ("", "")
 
 
 def read(namespace: str, body: str) -> Reading:
@@ -92,7 +97,21 @@ def _read(namespace: str, body: str) -> Reading:
         parts = (meant if isinstance(event, Recorded) else blamed)(action.parts, said)
         about = " ".join(to_hex(one) for one in parts if one != action.signature)
     counted = action.counted(ok=event.ok, output=said)
-    return Reading(event, action, chain, tripwire, words, result, counted, about)
+    failure, lines = None, ("", "")
+    if isinstance(event, Step) and result and result.kind == "failure":
+        failure = read_failure(action.call if event.tool else None, result.text)
+        lines = _lines_of(event, failure) if failure else lines
+    return Reading(event, action, chain, tripwire, words, result, counted, about, failure, lines)
+
+
+def _lines_of(step: Step, failure: Failure) -> tuple[str, str]:
+    call = (step.tool, step.args) if step.tool else ("", {"text": step.action})
+    line = plain_line(failure.line, *call)
+    in_repository = any(one.startswith("repo=") for one in scope_of(step.context))
+    if failure.kind == "record" or step.subject is not None or not in_repository:
+        return line, ""
+    own = plain_line(failure.line, *call, own=True)
+    return line, "" if own == line or _common_injection_in(own) else own
 
 
 def _result_of(step: Step) -> Result:

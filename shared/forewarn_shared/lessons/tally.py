@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forewarn_shared.actions import Action
+from forewarn_shared.causes.cause import SHELL, place_of
+from forewarn_shared.controls.values import tool_key
 from forewarn_shared.hashing import digest, from_hex, to_hex
+from forewarn_shared.lessons.causes import MOST_OF, SLOW_SECONDS, CauseCount
 from forewarn_shared.lessons.evidence import Sightings, WarningRecord, combine, mark, marked_hash
 from forewarn_shared.lessons.memory import STREAK_LIMIT
+from forewarn_shared.lessons.sequels import literal_of, probe_of, probes_in
 from forewarn_shared.lessons.sighting import Chain, Reading
 from forewarn_shared.lessons.warning import incident_scopes
 from forewarn_shared.privacy.rare_words import SEVERAL_SUBJECTS
@@ -23,6 +27,8 @@ Key = tuple[int, str, int]
 _SPELL = 600
 # These keep an action's place in what a run was counted for apart from the features' places.
 _FAILED, _WORKED = digest("failed"), digest("worked")
+# A rule of a service is not gone because some call has kept to it.
+_PROBED = ("environment", "usage")
 
 
 def period_of(at: float) -> int:
@@ -77,6 +83,10 @@ class Tally:
         self.actions: dict[Key, ActionCount] = defaultdict(ActionCount)
         self.words: dict[Key, WordCount] = defaultdict(WordCount)
         self.lessons: dict[Key, Sightings] = {}
+        # By key, place, source and period.
+        self.causes: dict[tuple[int, str, str, int], CauseCount] = {}
+        # What the steps of each run have found to work; see `sequels.probe_of`.
+        self.probes: dict[str, set[int]] = defaultdict(set)
         self.warnings: dict[Key, WarningRecord] = defaultdict(WarningRecord)
         self.newly_counted: dict[RunKey, list[int]] = defaultdict(list)
         self.outcomes: list[dict[str, Any]] = []
@@ -99,13 +109,16 @@ class Tally:
             return
         if isinstance(event, Step | Recorded) and reading.action is not None:
             self._add_action(event, reading.action, reading.counted, by)
+            if event.run is not None and kind == "success":
+                self.probes[event.run].update(probes_in(reading))
             # Many runs that hear "no" from `grep` are no outage.
-            if kind in ("success", "failure"):
+            if kind in ("success", "failure") and _may_be_an_outage(reading):
                 self._add_outcome(event, reading.action, reading.chain, by)
             if reading.chain is not None:
                 tripwire = reading.tripwire or self._held.get(event.id, "")
-                signature, about = reading.action.signature, reading.about
-                self._add_lesson(event, signature, reading.chain, about, tripwire, by)
+                signature = reading.action.signature
+                self._add_lesson(event, signature, reading.chain, reading, tripwire, by)
+                self._add_cause(reading, by)
         if isinstance(event, Warned | Step):
             for lesson in event.lessons:
                 _add_warning(self.warnings[from_hex(lesson), *by], event)
@@ -155,11 +168,12 @@ class Tally:
         event: Step | Recorded,
         signature: int,
         chain: Chain,
-        about: str,
+        reading: Reading,
         tripwire: str,
         by: tuple[str, int],
     ) -> None:
         is_template = isinstance(event, Step) or event.masked
+        answered = reading.result is not None and reading.result.kind == "answer"
         new = Sightings(
             signature=signature,
             ok=event.ok,
@@ -178,12 +192,49 @@ class Tally:
             origins=_origins(event.run, event.subject),
             of_subject=is_template and event.subject is not None,
             harmful=isinstance(event, Recorded) and event.step is not None,
-            about=about,
+            about=reading.about,
+            cause=reading.failure.key if reading.failure else None,
+            kind=reading.failure.kind if reading.failure else "finding" if answered else None,
         )
         old = self.lessons.get((chain.id, *by))
         if old is not None:
             new = combine(old, new) if old.earliest < new.earliest else combine(new, old)
         self.lessons[chain.id, *by] = new
+
+    def _add_cause(self, reading: Reading, by: tuple[str, int]) -> None:
+        step, action, failure = reading.event, reading.action, reading.failure
+        if not (isinstance(step, Step) and action and failure and reading.chain):
+            return
+        seconds, (line, words) = max(0.0, step.seconds or 0.0), reading.lines
+        witness = step.subject or str(literal_of(action))
+        new = CauseCount(
+            kind=failure.kind,
+            sure=failure.sure,
+            family=failure.family,
+            calls=1,
+            runs=int(self._is_first(step, failure.key)),
+            # Whole numbers add up to the same in any order.
+            seconds=round(min(seconds, DAY)),
+            slow=int(seconds >= SLOW_SECONDS),
+            last_seen=step.at,
+            strikes=sorted({one[:80] for one in failure.strikes})[: MOST_OF["strikes"]],
+            tools=[SHELL if action.language == "shell" else tool_key(step.tool)]
+            if step.tool
+            else [],
+            probes=[to_hex(probe_of(action, failure))] if failure.kind in _PROBED else [],
+            witnesses=[to_hex(digest(str(failure.key), witness))],
+            of_subject=step.subject is not None,
+            earliest="~" * bool(reading.tripwire) + mark(step.at, digest(step.id)),
+            lesson=reading.chain.id,
+            operation=failure.operation[:80],
+            line=line,
+            name=failure.name if failure.name in line else "",
+            words=words,
+            tripwire=reading.tripwire,
+            origins=_origins(step.run, step.subject),
+        )
+        where = (failure.key, place_of(step.context), *by)
+        self.causes[where] = self.causes[where].plus(new) if where in self.causes else new
 
     def _is_first(self, event: Step | Recorded, value: int) -> bool:
         """Each mistake that is recorded on purpose outside a run stands by itself."""
@@ -199,6 +250,14 @@ class Tally:
             counted.update(new)
             self.newly_counted[run] += new
         return new
+
+
+def _may_be_an_outage(reading: Reading) -> bool:
+    """Three locked accounts, or three runs with failing tests, are not one."""
+    failure = reading.failure
+    if failure is None or failure.kind in ("transient", "environment"):
+        return True
+    return failure.kind == "usage" and not failure.sure
 
 
 def _origins(run: str | None, subject: str | None) -> list[int]:

@@ -102,9 +102,7 @@ def briefing_items(
     if chosen is None:
         most = max(brief.max_chars, USUAL_BUDGET)
         return shelf.briefing(context, brief.goal, brief.tools, now=now, max_chars=most)
-    served = shelf.briefing(context, brief.goal, brief.tools, now=now, max_chars=_LONGEST_BRIEFING)
-    by_id = {one.id: one for one in served}
-    return [by_id[name] for name in chosen if name in by_id]
+    return [item for name in chosen if (item := shelf.line(name, context))]
 
 
 def is_silent(settings: Settings) -> bool:

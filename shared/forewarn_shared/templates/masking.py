@@ -1,7 +1,7 @@
 """Masks running text. A token is shown only when a rule here allows it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -104,10 +104,15 @@ _GAP = re.compile(r"[\W_]{0,12}")
 _LOOK_BACK = 32
 
 
-def mask(text: str, echoes: Echoes, *, hashed: bool) -> str:
-    """Neighbouring masks become one slot, so not even the length of a name shows."""
+def mask(text: str, echoes: Echoes, *, hashed: bool, kept: Sequence[tuple[int, int]] = ()) -> str:
+    """Neighbouring masks become one slot, so not even the length of a name shows.
+
+    What lies within one of the `kept` spans is shown.
+    """
     merged: list[tuple[int, int, Kind, list[str]]] = []
     for start, end, kind in _Reader(text, echoes).masks(0, len(text)):
+        if kept and any(first <= start and end <= last for first, last in kept):
+            continue
         words = WORD.findall(text[start:end].casefold())
         if merged and _GAP.fullmatch(gap := text[merged[-1][1] : start]):
             first, _, earlier, before = merged[-1]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
-FEED_VERSION = 1
+FEED_VERSION = 2
 
-_HEADER = struct.Struct("<HIqqIII")
+_HEADER = struct.Struct("<HIqqIIII")
 _COUNT = struct.Struct("<qqqq")
 _MEMORY = struct.Struct("<qBqI")
 _SIZE = struct.Struct("<I")
@@ -59,14 +59,17 @@ class Change:
     facts: Iterable[Entry] = ()
     # All of the namespace's `Controls`, encoded; empty if they have not changed.
     controls: bytes = b""
+    # Each holds a `Served` under its cause's key, and is firm if it is to be indexed.
+    causes: Iterable[Entry] = ()
 
 
 def encode_change(change: Change, features_version: int) -> bytes:
     counts = _blocks(_COUNT.pack(*count) for count in change.counts)
     facts, entries = _blocks(map(_pack, change.facts)), _blocks(map(_pack, change.entries))
-    sizes = len(change.controls), len(counts), len(facts)
+    causes = _blocks(map(_pack, change.causes))
+    sizes = len(change.controls), len(counts), len(facts), len(causes)
     header = _HEADER.pack(FEED_VERSION, features_version, *change.position, *sizes)
-    return b"".join((header, change.controls, counts, facts, entries))
+    return b"".join((header, change.controls, counts, facts, causes, entries))
 
 
 def _pack(entry: Entry) -> bytes:
@@ -90,13 +93,14 @@ def decode_change(data: bytes, features_version: int) -> Change:
     if features != features_version:
         raise UnknownVersion("features")
     edges = pairwise([*accumulate(sizes, initial=HEADER_SIZE), len(data)])
-    controls, counts, facts, entries = (memoryview(data)[start:end] for start, end in edges)
+    controls, counts, facts, causes, entries = (memoryview(data)[a:b] for a, b in edges)
     return Change(
         Position(epoch, sequence),
         chain.from_iterable(map(_COUNT.iter_unpack, _unpacked(counts))),
         _entries(entries),
         _entries(facts),
         bytes(controls),
+        _entries(causes),
     )
 
 

@@ -12,6 +12,7 @@ from redis.exceptions import ResponseError
 from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.errors import ForewarnError
 from forewarn_shared.hashing import digest
+from forewarn_shared.lessons.causes import entry_of, rare_in
 from forewarn_shared.lessons.evidence import LessonEvidence
 from forewarn_shared.lessons.serving import credit_for, is_quarantined, memory_of, subjects_words
 from forewarn_shared.trust import trust, trust_key
@@ -28,6 +29,7 @@ from forewarn_workers.runtime.requests import refuse_if_revoked
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import (
     audit,
+    causes,
     controls,
     counts,
     lessons,
@@ -136,6 +138,7 @@ class Lease:
         self.send_all_counts = False
         self.entries: list[Entry] = []
         self.facts: list[Entry] = []
+        self._causes: list[Entry] = []
         # Sources whose wins or losses have changed.
         self.credited: set[str] = set()
         # Sends every replica the modes, rules and experiment as they stand at the commit.
@@ -175,6 +178,21 @@ class Lease:
         emptied = [signature for signature, memory in made.items() if memory is None]
         self.entries += await memories.delete(tx, self.name, emptied)
 
+    async def serve_causes(self, keys: Collection[int]) -> None:
+        """Works out afresh what is served for these causes."""
+        if not keys:
+            return
+        found = await causes.evidence(self.tx, self.namespace, keys)
+        rare = {key: rare_in(cause) for key, cause in found.items()}
+        common = await words.common(self.tx, self.namespace, set().union(*rare.values()))
+        settings = self.services.settings
+        entries = [
+            entry_of(found[key], settings, common) if key in found else Entry(key, False, b"")
+            for key in sorted(keys)
+        ]
+        hidden = {key: its - common for key, its in rare.items()}
+        self._causes += await causes.write(self.tx, self.name, entries, hidden)
+
     async def _flag(self, lesson: LessonEvidence) -> None:
         await lessons.rule(self.tx, self.name, {lesson.id: {"flagged": True}})
         await audit.append(
@@ -201,7 +219,7 @@ class Lease:
     async def _write_change(self) -> bool:
         namespace = self.namespace
         if self._new_epoch:
-            namespace.unsent, self.entries, self.facts = [], [], []
+            namespace.unsent, self.entries, self.facts, self._causes = [], [], [], []
             await namespaces.clear_outbox(self.tx, self.name, namespace.position)
         totals = await counts.feature_totals(self.tx, namespace, self._features_to_send())
         if self.credited and not self._new_epoch:
@@ -209,10 +227,11 @@ class Lease:
         steering = b""
         if self.controls_changed:
             steering = (await controls.load(self.tx, self.name)).encoded.encode()
-        changed = bool(totals or self.entries or self.facts or steering or self._new_epoch)
+        news = totals, self.entries, self.facts, steering, self._causes
+        changed = any(news) or self._new_epoch
         if changed:
             namespace.position = namespace.position.next()
-            change = Change(namespace.position, totals, self.entries, self.facts, steering)
+            change = Change(namespace.position, *news)
             data = encode_change(change, FEATURES_VERSION)
             await namespaces.add_to_outbox(self.tx, self.name, namespace.position, data)
         await namespaces.save(self.tx, namespace)

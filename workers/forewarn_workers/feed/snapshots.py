@@ -13,7 +13,7 @@ from forewarn_shared.wire.feed import Change, Entry, encode_change
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed.lease import leased, publish, trust_counts
 from forewarn_workers.runtime.services import Services
-from forewarn_workers.store import controls, counts, memories, namespaces
+from forewarn_workers.store import causes, controls, counts, memories, namespaces
 from forewarn_workers.store import facts as facts_store
 from forewarn_workers.store.database import Transaction
 
@@ -43,7 +43,8 @@ async def read_snapshot(services: Services, name: str) -> Change | None:
         totals = await counts.feature_totals(tx, namespace) + await trust_counts(tx, name)
         entries, facts = await memories.entries(tx, name), await fact_entries(tx, name)
         steering = (await controls.load(tx, name)).encoded.encode()
-        return Change(namespace.position, totals, entries, facts, steering)
+        served = await causes.entries(tx, name)
+        return Change(namespace.position, totals, entries, facts, steering, served)
 
 
 class Snapshots:

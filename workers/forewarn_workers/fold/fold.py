@@ -19,12 +19,14 @@ from forewarn_workers.feed.lease import Busy, Lease, leased
 from forewarn_workers.fold.incidents import review_incidents, serve_incidents
 from forewarn_workers.fold.lineage import amend
 from forewarn_workers.fold.mining import review_fixes
+from forewarn_workers.fold.old_causes import count_old_causes
 from forewarn_workers.fold.screening import screen
 from forewarn_workers.fold.upgrade import FIRST_FEATURES, upgrade_store
 from forewarn_workers.ingest.intake import uncounted
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.runtime.streams import write_anyway
 from forewarn_workers.store import (
+    causes,
     counts,
     events,
     fixes,
@@ -51,7 +53,7 @@ async def fold(lease: Lease, chosen: list[str] | None = None) -> int:
         return await rebuild(lease)
     batch, tally = await _count_batch(lease, chosen)
     lease.touch(feature for feature, _, _ in tally.features)
-    mined = await _mine(lease, batch)
+    mined = await _mine(lease, batch, tally)
     changed = {signature for signature, _, _ in tally.actions} | mined.actions
     changed |= await review_incidents(
         lease, _earliest((o["scope"], o["at"]) for o in tally.outcomes)
@@ -60,6 +62,8 @@ async def fold(lease: Lease, chosen: list[str] | None = None) -> int:
     if revealed := await memories.hiding(lease.tx, lease.name, common):
         await serve_incidents(lease, revealed)
     await lease.serve(changed.union(revealed))
+    unmasked = await causes.hiding(lease.tx, lease.name, common)
+    await lease.serve_causes(mined.causes.union(unmasked, (key for key, *_ in tally.causes)))
     return len(batch)
 
 
@@ -84,13 +88,15 @@ async def recount(
     if lease.namespace.features_version <= FIRST_FEATURES:
         await upgrade_store(lease.tx, lease.namespace)
         lease.namespace.features_version, sources, periods = FEATURES_VERSION, None, None
+    if sources is None:
+        await count_old_causes(lease)
     part = events.Part(lease.namespace.evidence_from, sources, periods)
     await counts.clear(lease.tx, lease.name, part)
     await events.queue_again(lease.tx, lease.name, part)
     total = 0
     async for _ in _while_queued(lease):
-        batch, _tally = await _count_batch(lease, again=True)
-        await _mine(lease, batch)
+        batch, tally = await _count_batch(lease, again=True)
+        await _mine(lease, batch, tally)
         total += len(batch)
     return total
 
@@ -110,6 +116,10 @@ async def serve_everything(lease: Lease) -> None:
     signatures = await lessons.signatures(lease.tx, lease.name, math.inf)
     for start in range(0, len(signatures), _ACTIONS_AT_ONCE):
         await lease.serve(signatures[start : start + _ACTIONS_AT_ONCE])
+    await causes.clear(lease.tx, lease.name)
+    keys = await causes.keys(lease.tx, lease.name)
+    for start in range(0, len(keys), _ACTIONS_AT_ONCE):
+        await lease.serve_causes(keys[start : start + _ACTIONS_AT_ONCE])
     await serve_facts(lease)
     await vectors.delete_orphans(lease.tx, lease.name)
     lease.start_epoch()
@@ -150,9 +160,9 @@ async def _count_batch(
     return batch, tally
 
 
-async def _mine(lease: Lease, batch: list[Event]) -> fixes.Touched:
+async def _mine(lease: Lease, batch: list[Event], tally: Tally) -> fixes.Touched:
     steps = (((e.run, e.source), e.at) for e in batch if isinstance(e, Step) and e.run is not None)
-    return await review_fixes(lease, _earliest(steps))
+    return await review_fixes(lease, _earliest(steps), tally.probes)
 
 
 def _earliest(times: Iterable[tuple[K, float]]) -> dict[K, float]:

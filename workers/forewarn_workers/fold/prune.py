@@ -15,6 +15,7 @@ from forewarn_workers.monitoring.counting import count
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import (
     audit,
+    causes,
     counts,
     erasing,
     events,
@@ -85,4 +86,5 @@ async def expire_events(services: Services, name: str, *, now: float) -> None:
             await erasing.expire_drift(lease.tx, name, first_kept * DAY)
             deleted = await events.delete_before(lease.tx, name, first_kept * DAY, _EVENTS_AT_ONCE)
     async with leased(services, name) as lease:
+        await lease.serve_causes(await causes.forget_one_offs(lease.tx, name, first_kept))
         await erasing.expire_ties(lease.tx, name, first_kept * DAY)

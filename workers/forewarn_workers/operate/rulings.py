@@ -5,12 +5,13 @@ from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import from_hex, to_hex
+from forewarn_shared.lessons.causes import CauseEvidence
 from forewarn_shared.lessons.evidence import LessonEvidence, Removal, is_operator
 from forewarn_shared.lessons.serving import fix_id, is_firm, why_withheld, wording_id
 from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.review import DAY
 from forewarn_workers.feed.lease import Lease
-from forewarn_workers.store import audit, lessons, links
+from forewarn_workers.store import audit, causes, lessons, links
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -20,6 +21,7 @@ _MARKS_A_DAY = 3
 
 
 async def find_lesson(tx: Transaction, namespace: Namespace, lesson_id: str) -> LessonEvidence:
+    """The id may be that of a cause, on which an operator rules as on a lesson."""
     try:
         wanted = from_hex(lesson_id) if len(lesson_id) == 16 else None
     except ValueError:
@@ -29,6 +31,8 @@ async def find_lesson(tx: Transaction, namespace: Namespace, lesson_id: str) -> 
     for lesson in [] if signature is None else await lessons.evidence(tx, namespace, [signature]):
         if wanted in lesson.members:
             return lesson
+    if wanted is not None and (found := await causes.evidence(tx, namespace, [wanted])):
+        return found[wanted]
     raise InvalidInput(f"namespace {namespace.name} has no lesson {lesson_id[:40]}")
 
 
@@ -44,6 +48,8 @@ class Rulings:
         lease, lesson, source, now = self._lease, self.lesson, self._actor, time.time()
         if is_operator(source):
             raise InvalidInput(f"{source} is an operator's name; use `forewarn lessons retire`")
+        if isinstance(lesson, CauseEvidence):
+            raise InvalidInput("only an operator can retire a cause")
         if is_firm(lesson):
             raise InvalidInput("only an operator can retire a lesson that is pinned or severe")
         # It is not served anyway, and the mark would replace a ruling, or empty the quarantine.
@@ -116,3 +122,5 @@ class Rulings:
             lesson=lesson.id,
         )
         await lease.serve([lesson.signature])
+        key = lesson.id if isinstance(lesson, CauseEvidence) else lesson.cause
+        await lease.serve_causes([key] if key else [])

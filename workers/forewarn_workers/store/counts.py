@@ -7,6 +7,7 @@ from typing import Any
 from forewarn_shared.lessons.evidence import marked_hash
 from forewarn_shared.lessons.memory import STREAK_LIMIT
 from forewarn_shared.lessons.tally import RunKey, Tally
+from forewarn_workers.store import causes
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import IN_PART, Part
 from forewarn_workers.store.namespaces import SOURCES, Namespace
@@ -16,10 +17,12 @@ _TABLES = (
     "feature_counts",
     "action_counts",
     "lesson_counts",
+    "cause_counts",
     "warning_counts",
     "word_counts",
     "run_counts",
     "fixes",
+    "sequels",
     "outcomes",
 )
 
@@ -65,6 +68,8 @@ _LESSONS = _merge(
     of_subject=_EARLIEST,
     harmful=_EARLIEST,
     about=_EARLIEST,
+    cause=_EARLIEST,
+    kind=_EARLIEST,
 )
 _WARNINGS = _merge(
     "lesson",
@@ -119,6 +124,7 @@ async def add(tx: Transaction, namespace: str, tally: Tally) -> None:
         )
     await tx.insert("action_counts", namespace, rows("signature", tally.actions), _ACTIONS)
     await tx.insert("lesson_counts", namespace, rows("lesson", tally.lessons), _LESSONS)
+    await causes.add(tx, namespace, tally.causes)
     await tx.insert("warning_counts", namespace, rows("lesson", tally.warnings), _WARNINGS)
     await tx.insert("word_counts", namespace, rows("word", tally.words), _WORDS)
     await tx.insert("outcomes", namespace, tally.outcomes, "DO NOTHING")

@@ -28,6 +28,10 @@ class Worded(NamedTuple):
 
 WORDED = {
     "lesson_counts": Worded("lesson, source, period", "trigger, feedback, outcome, search_text"),
+    "cause_counts": Worded(
+        "cause, place, source, period", "place, operation, line, name, words, strikes, tools"
+    ),
+    "sequels": Worded("event, cause", "place"),
     "fixes": Worded("event, lesson", "text"),
     "lesson_rulings": Worded("lesson", "fix", "fix = NULL"),
     "controls": Worded("kind, name", "body::json->'when', body::json->'advice'", "body = NULL"),
@@ -42,6 +46,8 @@ WORDED = {
 }
 _OF_RUNS = {
     "lesson_counts": "origins && CAST(:origins AS bigint[])",
+    "cause_counts": "origins && CAST(:origins AS bigint[])",
+    "sequels": "run = ANY(:runs)",
     "fixes": "run = ANY(:runs) OR subject = ANY(:origins)",
     "announcements": "run = ANY(:runs)",
     # Scores hold no text, but they say something of the run.
@@ -89,6 +95,8 @@ async def ties_that_outlive_events(tx: Transaction, namespace: str) -> list[Any]
     )
     hashed = await tx.rows(
         """SELECT DISTINCT origins[1], '', origins[2] FROM lesson_counts
+           WHERE namespace = :namespace AND cardinality(origins) = 2
+           UNION SELECT origins[1], '', origins[2] FROM cause_counts
            WHERE namespace = :namespace AND cardinality(origins) = 2""",
         namespace=namespace,
     )
@@ -133,6 +141,8 @@ async def expire_ties(tx: Transaction, namespace: str, before: float) -> None:
             AND NOT EXISTS (SELECT FROM facts {mine} AND run = t.run)
             AND NOT EXISTS (SELECT FROM facts {mine} AND deleted_run = t.run)
             AND NOT EXISTS (SELECT FROM fixes {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM sequels {mine} AND run = t.run)
+            AND NOT EXISTS (SELECT FROM cause_counts {mine} AND origins[1] = t.run_hash)
             AND NOT EXISTS (SELECT FROM drift_runs {mine} AND run = t.run)
             AND NOT EXISTS (SELECT FROM lesson_counts {mine} AND origins[1] = t.run_hash)""",
         namespace=namespace,
@@ -212,7 +222,8 @@ async def erase_wordings(
 async def taught_lessons_with_a_fix(tx: Transaction, namespace: str) -> set[int]:
     """Those with an operator's fix, and with evidence."""
     sql = """SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND fix IS NOT NULL
-             AND lesson IN (SELECT lesson FROM lesson_counts WHERE namespace = :namespace)"""
+             AND lesson IN (SELECT lesson FROM lesson_counts WHERE namespace = :namespace
+                            UNION SELECT cause FROM cause_counts WHERE namespace = :namespace)"""
     return set(await tx.column(sql, namespace=namespace))
 
 

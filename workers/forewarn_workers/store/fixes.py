@@ -34,9 +34,12 @@ class Touched(NamedTuple):
 
 
 async def steps_to_mine(
-    tx: Transaction, namespace: str, since: Mapping[tuple[str, str], float]
+    tx: Transaction, namespace: str, since: Mapping[tuple[str, str], float], also: Collection[str]
 ) -> dict[tuple[str, str], list[str]]:
-    """By run and source: the steps from that time on and a window before, if any of them failed."""
+    """By run and source: the steps from that time on and a window before, if any of them failed.
+
+    The runs in `also` need no failure.
+    """
     if not since:
         return {}
     rows = await tx.rows(
@@ -46,11 +49,13 @@ async def steps_to_mine(
             LATERAL (({_STEPS} AND at >= since) UNION ALL
                      ({_STEPS} AND at < since
                       ORDER BY at DESC, position DESC, id DESC LIMIT {WINDOW})) steps
-            GROUP BY r.run, r.source HAVING bool_or(NOT ok) AND bool_or(ok AND at >= since)""",
+            GROUP BY r.run, r.source
+            HAVING (bool_or(NOT ok) OR r.run = ANY(:also)) AND bool_or(ok AND at >= since)""",
         namespace=namespace,
         runs=[run for run, _ in since],
         sources=[source for _, source in since],
         times=list(since.values()),
+        also=list(also),
     )
     return {(run, source): bodies for run, source, bodies in rows}
 

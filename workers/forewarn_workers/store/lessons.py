@@ -55,6 +55,8 @@ async def unmerged(
                          (array_agg({_OF_SUBJECT} ORDER BY earliest))[1] AS of_subject,
                          bool_or(harmful) IS TRUE AS harmful,
                          (array_agg(about ORDER BY about IS NULL, earliest))[1] AS about,
+                         (array_agg(cause ORDER BY kind IS NULL, earliest DESC))[1] AS cause,
+                         (array_agg(kind ORDER BY kind IS NULL, earliest DESC))[1] AS kind,
                          {_WORDING}
                   FROM lesson_counts WHERE {SOURCES} AND signature = ANY(:signatures)
                   GROUP BY lesson, signature, ok, recorded) totals

@@ -127,8 +127,28 @@ table(
     Column("of_subject", Boolean),
     Column("harmful", Boolean),
     Column("about", Text),
+    # The key of its cause, and that cause's kind by wording alone.
+    Column("cause", BigInteger),
+    Column("kind", Text),
+    Index("lesson_counts_by_cause", "namespace", "cause"),
     Index("lesson_counts_by_action", "namespace", "signature"),
     Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
+)
+# The columns are those of `CauseCount`.
+table(
+    "cause_counts",
+    {"cause": BigInteger, "place": Text, **_COUNTED_BY},
+    {
+        **dict.fromkeys(("kind", "family", "operation", "line", "name", "words", "tripwire"), Text),
+        **dict.fromkeys(("calls", "runs", "slow"), Integer),
+        **dict.fromkeys(("seconds", "lesson"), BigInteger),
+        **dict.fromkeys(("sure", "of_subject"), Boolean),
+        **dict.fromkeys(("strikes", "tools", "probes", "witnesses"), ARRAY(Text)),
+        "last_seen": Double,
+        "earliest": Mark,
+        "origins": ARRAY(BigInteger),
+    },
+    Index("cause_counts_by_probe", "probes", postgresql_using="gin"),
 )
 table(
     "warning_counts",
@@ -171,6 +191,13 @@ table(
     Column("reach", Text),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
+)
+# What a step that worked showed about a cause; see lessons/sequels.py.
+table(
+    "sequels",
+    {"event": Text, "cause": BigInteger},
+    {"how": Text, "probe": BigInteger, "place": Text, "run": Text, "at": Double, **_COUNTED_BY},
+    Index("sequels_by_cause", "namespace", "cause"),
 )
 table(
     "outcomes",
@@ -250,6 +277,18 @@ table(
     Column("hidden", ARRAY(BigInteger)),
     Index(
         "memories_hiding",
+        "hidden",
+        postgresql_using="gin",
+        postgresql_where=text("hidden IS NOT NULL"),
+    ),
+)
+table(
+    "causes",
+    {"cause": BigInteger},
+    {"indexed": Boolean, "data": LargeBinary},
+    Column("hidden", ARRAY(BigInteger)),
+    Index(
+        "causes_hiding",
         "hidden",
         postgresql_using="gin",
         postgresql_where=text("hidden IS NOT NULL"),

@@ -36,11 +36,13 @@ EXPORTED = {
     "feature_counts": Exported("counts", "{0}.failed + {0}.worked"),
     "action_counts": Exported("counts", "{0}.failures + {0}.successes"),
     "lesson_counts": Exported("counts", "{0}.frequency"),
+    "cause_counts": Exported("counts", "{0}.calls"),
     "warning_counts": Exported("counts", "{0}.given + {0}.came_true + {0}.proved_false"),
     "word_counts": Exported("counts", "cardinality({0}.witnesses)"),
     "run_counts": Exported("counts", "length({0}.counted)"),
     "run_ties": Exported("ties between runs"),
     "fixes": Exported("fixes"),
+    "sequels": Exported("outcomes"),
     "outcomes": Exported("outcomes"),
     "lesson_rulings": Exported("rulings"),
     "controls": Exported("controls"),
@@ -54,7 +56,7 @@ EXPORTED = {
 }
 # Worked out again from the others. What matters of `namespaces` is in the file's header.
 DERIVED = frozenset(
-    {"credits", "memories", "texts", "vectors", "namespaces", "outbox"}
+    {"credits", "memories", "causes", "texts", "vectors", "namespaces", "outbox"}
     | {"arrivals", "run_summaries", "activity"}
 )
 # Credentials, what lasts for hours at most, and what is about one deployment's workers.

@@ -27,7 +27,7 @@ from forewarn_workers.transfer.files import Report
 
 IMPORTED = "imported"
 _ROWS_AT_ONCE = 1_000
-_WITH_TEXT = ("lesson_counts", "fixes")
+_WITH_TEXT = ("lesson_counts", "cause_counts", "fixes", "sequels")
 _DECISIONS = {"lesson_rulings": "rulings", "links": "merges"}
 _FACT = TypeAdapter(StoredFact)
 

@@ -16,6 +16,7 @@ def upgrade() -> None:
     _keep_second_writes()
     _tell_harm_marks_apart()
     _name_the_commands_of_lessons()
+    _count_causes()
 
 
 def _give_fixes_their_kind() -> None:
@@ -105,3 +106,32 @@ def _index_lineage() -> None:
 
 def _name_the_commands_of_lessons() -> None:
     op.add_column("lesson_counts", sa.Column("about", sa.Text()))
+
+
+def _count_causes() -> None:
+    """They are filled in by the namespace's first rebuild."""
+    for statement in (
+        "ALTER TABLE lesson_counts ADD cause bigint, ADD kind text",
+        "CREATE INDEX lesson_counts_by_cause ON lesson_counts (namespace, cause)",
+        """CREATE TABLE cause_counts (
+               namespace text, cause bigint, place text, source text, period int,
+               kind text NOT NULL, family text NOT NULL, operation text NOT NULL,
+               line text NOT NULL, name text NOT NULL, words text NOT NULL, tripwire text NOT NULL,
+               calls int NOT NULL, runs int NOT NULL, slow int NOT NULL, seconds bigint NOT NULL,
+               lesson bigint NOT NULL, sure boolean NOT NULL, of_subject boolean NOT NULL,
+               strikes text[] NOT NULL, tools text[] NOT NULL, probes text[] NOT NULL,
+               witnesses text[] NOT NULL, last_seen float8 NOT NULL,
+               earliest text COLLATE "C" NOT NULL, origins bigint[] NOT NULL,
+               PRIMARY KEY (namespace, cause, place, source, period))""",
+        "CREATE INDEX cause_counts_by_probe ON cause_counts USING gin (probes)",
+        """CREATE TABLE sequels (
+               namespace text, event text, cause bigint, how text NOT NULL, probe bigint NOT NULL,
+               place text NOT NULL, run text NOT NULL, at float8 NOT NULL, source text NOT NULL,
+               period int NOT NULL, PRIMARY KEY (namespace, event, cause))""",
+        "CREATE INDEX sequels_by_cause ON sequels (namespace, cause)",
+        """CREATE TABLE causes (
+               namespace text, cause bigint, indexed boolean NOT NULL, data bytea NOT NULL,
+               hidden bigint[], PRIMARY KEY (namespace, cause))""",
+        "CREATE INDEX causes_hiding ON causes USING gin (hidden) WHERE hidden IS NOT NULL",
+    ):
+        op.execute(statement)

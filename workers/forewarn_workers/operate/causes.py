@@ -1,0 +1,98 @@
+"""Causes as an operator sees them, with their evidence and what they have cost."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from forewarn_shared.causes import scope_of
+from forewarn_shared.causes.lines import readable
+from forewarn_shared.hashing import to_hex
+from forewarn_shared.lessons.causes import CauseEvidence, served_cause, why_unserved
+from forewarn_shared.review import DAY, moment
+from forewarn_shared.settings import Settings
+from forewarn_shared.templates import fill_template
+from forewarn_workers.store import causes
+from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.namespaces import Namespace
+
+Row = dict[str, Any]
+
+_PAGE = 200
+
+
+class _EveryWord:
+    """Operators see the whole template."""
+
+    def __contains__(self, word: object) -> bool:
+        return True
+
+
+async def list_causes(
+    tx: Transaction,
+    namespace: Namespace,
+    settings: Settings,
+    *,
+    words: Sequence[str] = (),
+    context: Mapping[str, str] | None = None,
+    everything: bool = False,
+    most: int,
+) -> list[Row]:
+    """Those that most runs met first, or with a `context` only those met there.
+
+    By default it leaves out those that are retired, gone or quarantined.
+    """
+    keys, wanted = await causes.keys(tx, namespace.name), set(scope_of(context or {}))
+    rows: list[Row] = []
+    for start in range(0, len(keys), _PAGE):
+        for cause in (await causes.evidence(tx, namespace, keys[start : start + _PAGE])).values():
+            row = cause_summary(cause, settings)
+            text = f"{row['operation']} {row['line']}".lower()
+            if (
+                (everything or not why_unserved(cause))
+                and all(word.lower() in text for word in words)
+                and any(wanted <= set(place.split("\n")) for place, _ in cause.counts)
+            ):
+                rows.append(row)
+        if len(rows) >= most:
+            break
+    return sorted(rows, key=lambda row: (-row["runs"], row["cause_id"]))[:most]
+
+
+def cause_summary(cause: CauseEvidence, settings: Settings) -> Row:
+    """`state` is `briefed`, `pinned` or `known`, or else says why it is not served."""
+    total, served = cause.total, served_cause(cause, settings, _EveryWord())
+    local = list(served.places.values())
+    remedy = served.remedy or next((one.remedy for one in local if one.remedy), None)
+    clear = served.clear or remedy or any(one.line for one in local)
+    standing = "pinned" if served.pinned else "briefed" if served.weight and clear else "known"
+    places: Counter[str] = Counter()
+    for (place, _), count in cause.counts.items():
+        places[place.replace("\n", " ")] += count.runs
+    return {
+        "cause_id": to_hex(cause.id),
+        "kind": served.kind,
+        "state": why_unserved(cause) or standing,
+        "line": readable(total.words or total.line),
+        "operation": total.operation,
+        "remedy": remedy and fill_template(remedy.text, {}),
+        "remedy_runs": remedy.runs if remedy else 0,
+        # Empty for one that is the fleet's.
+        "scope": list(served.within),
+        "runs": total.runs,
+        "calls": total.calls,
+        "seconds": total.seconds,
+        "runs_by_place": dict(places.most_common()),
+        "got_past_it": {how: runs for how, runs in cause.sequels.items() if runs},
+        "last_seen": moment(total.last_seen).isoformat(timespec="seconds"),
+        "sources": list(cause.sources),
+        "tripwire": cause.tripwire or None,
+    }
+
+
+async def cause_costs(tx: Transaction, namespace: Namespace, cause: CauseEvidence) -> list[Row]:
+    """Its runs, calls and seconds for each day and place, the latest first."""
+    return [
+        {"day": moment(period * DAY).date().isoformat(), "place": place.replace("\n", " ")}
+        | {"runs": runs, "calls": calls, "seconds": seconds}
+        for period, place, runs, calls, seconds in await causes.costs(tx, namespace, cause.id)
+    ]
