@@ -25,7 +25,7 @@ def wake(data_dir: Path | None, wait: float = 0.0) -> bool:
     Requests queue in Redis until the worker is ready. Raises if a start has just failed.
     """
     files, until = addresses.OnDemand(addresses.data_dir(data_dir)), time.monotonic() + wait
-    while not addresses.is_private(files.sockets) or not _answers(files.sockets / "redis.sock"):
+    while not _answers(files) or _is_orphaned(files):
         if not files.is_enabled:
             return False
         _start(files)
@@ -74,10 +74,22 @@ def _spawn(files: addresses.OnDemand, python: str) -> None:
     threading.Thread(target=process.wait, daemon=True).start()
 
 
-def _answers(path: Path) -> bool:
+def _is_orphaned(files: addresses.OnDemand) -> bool:
+    """Only on Linux do the servers die with a launcher that is killed, and its worker is gone."""
+    import fcntl
+
+    with contextlib.suppress(OSError), (files.data / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _answers(files: addresses.OnDemand) -> bool:
+    if not addresses.is_private(files.sockets):
+        return False
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(0.2)
-        connection.connect(os.fspath(path))
+        connection.connect(os.fspath(files.sockets / "redis.sock"))
         connection.sendall(b"PING\r\n")
         return connection.recv(64).startswith(b"+PONG")
     return False

@@ -132,3 +132,14 @@ def test_a_stack_that_somebody_runs_is_used_and_left_running(stack, settings):
         assert on_demand.enable(settings).url == servers.redis_url
         assert on_demand.disable(settings) is False
         assert running_urls(stack.data)
+
+
+def test_servers_that_outlived_their_launcher_are_replaced(stack, settings):
+    launcher = stack.launch("process._die_with_launcher = lambda _: None")
+    assert launcher.stdout.readline() == "up\n"
+    orphans = stack.processes()
+    launcher.kill()
+    launcher.wait()
+    on_demand.enable(settings)
+    assert len(keepers(stack)) == 1
+    assert not set(orphans) & set(stack.processes())

@@ -83,7 +83,7 @@ async def test_a_healthy_stack_is_found_and_is_well(healthy):
     await eventually(lambda: doctor(healthy.settings).returncode == 0, timeout=90)
     result = forewarn("doctor", "--data-dir", healthy.servers.data_dir)
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "All is well.")
-    assert "workers have loaded sentence-transformers/all-MiniLM-L6-v2" in result.stdout
+    assert "workers use sentence-transformers/all-MiniLM-L6-v2" in result.stdout
 
 
 @pytest.mark.parametrize("name", ["redis", "postgres"])

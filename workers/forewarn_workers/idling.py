@@ -17,6 +17,8 @@ log = structlog.get_logger()
 # The name of the worker's own connections to Redis.
 WORKER = "forewarn-local-worker"
 _LOOK_EVERY = 10.0
+# New work rings a bell, so this delays little but the finding of a new namespace.
+_SLACK = 10.0
 # Seconds after waking, so that the agent that woke us is served first.
 _TIDY_AFTER = 120.0
 
@@ -28,6 +30,7 @@ class Idling:
         self._used_at = self._woken_at = time.monotonic()
 
     def rounds(self, services: Services) -> dict[str, Round]:
+        services.slack = _SLACK
         rounds = {"keeping": self._keep, "idling": self._sleep_if_unused, "tidying": self._tidy}
         return {name: partial(one, services) for name, one in rounds.items()}
 
@@ -35,8 +38,14 @@ class Idling:
         await services.pause(1)
         if not self._files.awake.exists():
             services.stopping.set()
+        if services.stopping.is_set():
+            services.slack = 1.0
+            for client in await services.redis.client_list():
+                if client["name"] == WORKER:
+                    await services.redis.client_unblock(int(client["id"]))
+            return
         for server in self._servers.redis, self._servers.postgres:
-            if server.pid is None and not services.stopping.is_set():
+            if server.pid is None:
                 log.warning("restarting", part=type(server).__name__)
                 await asyncio.to_thread(server.start)
 

@@ -119,6 +119,7 @@ async def run_scheduler(services: Services) -> None:
         job_deserializer=json.loads,
         handle_signals=False,
         keep_result=0,
+        poll_delay=0.5 * services.slack,
     )
     working = asyncio.create_task(worker.async_run())
     stopping = asyncio.create_task(services.stopping.wait())

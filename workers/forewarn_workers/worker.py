@@ -201,16 +201,16 @@ async def _end_silent_sessions(services: Services) -> None:
     async with services.database.statements() as tx:
         if ended := await database.end_silent(tx):
             log.warning("frozen_worker_disconnected", sessions=ended)
-    await services.pause(1)
+    await services.pause(services.slack)
 
 
 async def _check_servers(services: Services) -> None:
     await services.redis.ping()
     async with services.database.statements() as tx:
         await health.ping(tx)
-    await services.pause(1)
+    await services.pause(services.slack)
 
 
 async def _tick(services: Services) -> None:
     services.readiness.tick()
-    await services.pause(1)
+    await services.pause(services.slack)

@@ -46,9 +46,7 @@ def local_model(settings: Settings) -> Finding:
         found, _, mend = str(error).rpartition("; ")
         if "is not cached" not in found:
             return Finding("model", "fail", found, mend)
-        mend = (
-            "a worker downloads it as it starts; with no network, set embedding_model to a folder"
-        )
+        mend = "a worker downloads it when needed; with no network, set embedding_model to a folder"
         return Finding("model", "warn", f"{model} is not on this machine", mend)
     return Finding("model", "ok", f"{model} loads on this machine ({dimensions} dimensions)")
 

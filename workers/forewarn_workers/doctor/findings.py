@@ -183,7 +183,7 @@ def model_in_use(reports: Sequence[Report]) -> Finding | None:
     if len(models) > 1:
         mend = "give every worker the same embedding_model and embedding_backend"
         return Finding("model", "warn", f"workers use different models: {_some(models)}", mend)
-    return Finding("model", "ok", f"workers have loaded {models[0]}") if models else None
+    return Finding("model", "ok", f"workers use {models[0]}") if models else None
 
 
 def stream_lag(queues: Mapping[str, Queued]) -> list[Finding]:

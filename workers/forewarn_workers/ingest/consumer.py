@@ -68,7 +68,7 @@ class Consumer:
             self._name,
             dict.fromkeys(self._streams, "0" if recovering else ">"),
             count=settings.batch_size,
-            block=_BLOCK_MS,
+            block=min(1000, int(_BLOCK_MS * self._services.slack)),
         )
         batches = [(stream, entries) for stream, entries in batches or [] if entries]
         for stream, entries in batches:

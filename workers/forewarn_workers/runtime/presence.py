@@ -24,7 +24,7 @@ class Report(BaseModel):
     name: str
     release: str
     roles: list[str]
-    # The `embedding_model`, or a user's own backend, if this worker has loaded it.
+    # The `embedding_model`, or a user's own backend, if this worker has a role that needs it.
     model: str | None
     # The names of its loops that are failing or stalled.
     failing: list[str] = []

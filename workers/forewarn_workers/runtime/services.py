@@ -93,6 +93,8 @@ class Services:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     readiness: Readiness = field(default_factory=Readiness)
     http_requests: int = 0
+    # Stretches the waits of loops with nothing to do. Whoever raises it ends them on a stop.
+    slack: float = 1.0
 
     async def pause(self, seconds: float) -> None:
         """Sleeps, but not past a request to stop."""
@@ -113,7 +115,7 @@ class Services:
 
     async def pop(self, key: str) -> bytes | None:
         """Waits briefly, so that the caller soon notices a request to stop."""
-        popped = await self.redis.blpop([key], 0.5)  # type: ignore[misc,arg-type]
+        popped = await self.redis.blpop([key], 0.5 * self.slack)  # type: ignore[misc,arg-type]
         return None if popped is None else bytes(popped[1])
 
     async def announce_vectors(self, namespace: str) -> None:

@@ -1,12 +1,14 @@
 """The embedding model and spaCy, which a worker may leave unloaded until prose needs them."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import structlog
+from redis.exceptions import RedisError
 
 from forewarn_workers.drift import Scoring
 from forewarn_workers.embedders import Embedder, EmbedderError, load_embedder
@@ -124,6 +126,8 @@ class Model:
         self._embedder, self.name, self.dimensions = embedder, embedder.name, embedder.dimensions
         self.indexes.space = self.matcher.space
         log.info("model_loaded", model=self.name)
+        with contextlib.suppress(RedisError):
+            await self._services.ring("embed")
 
     def _warmed(self) -> Embedder:
         settings = self._services.settings
