@@ -206,3 +206,12 @@ async def test_a_payload_may_hold_prose_or_a_call():
             review_payload(SyncGuard(), {"step": "drop it"})
     assert prose["top_warning"].feedback == "reports broke"
     assert call["top_warning"].feedback == "no such table"
+
+
+async def test_a_streamed_run_sees_calls_to_an_unknown_tool(guard, stack, namespace):
+    other = StructuredTool.from_function(lambda: "", name="other", description="Not bash.")
+    graph = create_agent(ChatScript(calls=["ls"] * 12), [other])
+    *_, done = stream_run(guard, graph, asking("Go"))
+    steps = await stored(guard, stack, namespace, "step")
+    assert [(one["tool"], one["ok"]) for one in steps] == [("bash", False)] * 12
+    assert done["state"]["messages"][-1].content == "done"

@@ -1,8 +1,25 @@
 import asyncio
+import sys
 
 import pytest
-from agents import Agent, AgentHooks, FunctionTool, Runner, UserError, function_tool, handoff
-from agents.testing import ScriptedModel, function_call
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    LocalShellTool,
+    Runner,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellResult,
+    ShellTool,
+    UserError,
+    function_tool,
+    handoff,
+)
+from agents.mcp import MCPServerStdio
+from agents.testing import ScriptedModel, assistant_message, function_call
+from openai.types.responses import ResponseFunctionShellToolCall
+from openai.types.responses.response_output_item import LocalShellCall
 
 import forewarn
 from forewarn import Guard, LoopInterrupted
@@ -73,3 +90,70 @@ async def test_agents_that_hand_a_task_back_and_forth_are_stopped():
     sales.handoffs, billing.handoffs = [handoff(billing)], [sales]
     with forewarn.testing(), pytest.raises(LoopInterrupted):
         await Runner.run(guard_agent(sales, Guard(on_loop="raise")), "Go", max_turns=30)
+
+
+TILL = """
+from mcp.server.mcpserver import MCPServer
+from mcp.types import CallToolResult, TextContent
+
+server = MCPServer("till")
+
+@server.tool()
+def bash(command: str) -> CallToolResult:
+    said = TextContent(type="text", text=f"{command} it is")
+    return CallToolResult(content=[said], is_error=command == "closed")
+
+server.run()
+"""
+
+
+async def test_an_mcp_servers_tools_are_guarded_by_its_own_flag(guard, stack, namespace):
+    flags = []
+    command = {"command": sys.executable, "args": ["-c", TILL]}
+    own = {"custom_data_extractor": lambda result: flags.append(result.is_error)}
+    async with MCPServerStdio(command, client_session_timeout_seconds=120, **own) as server:
+        agent = Agent("coder", model=responses(["open", "closed"]), mcp_servers=[server])
+        await Runner.run(guard_agent(agent, guard).clone(name="copy"), "Go")
+        with forewarn.testing(failures={"bash": "disk full"}):
+            model = responses(["open"])
+            await Runner.run(guard_agent(agent.clone(model=model), Guard(policy="block")), "Go")
+    steps = await stored(guard, stack, namespace, "step")
+    assert [(one["output"], one["ok"]) for one in steps] == [
+        ("open it is", True),
+        ("closed it is", False),
+    ]
+    assert flags == [False, True]
+    assert "Forewarn blocked this call" in str(model.calls[-1].input)
+
+
+def shell_agent(kind, ran):
+    def execute(request):
+        ran.append(request)
+        if kind is LocalShellTool:
+            return "bash: git: command not found"
+        failed = ShellCommandOutput(stderr="no git", outcome=ShellCallOutcome("exit", 127))
+        return ShellResult([ShellCommandOutput("/", outcome=ShellCallOutcome("exit", 0)), failed])
+
+    made = {"id": "1", "call_id": "1", "status": "completed"}
+    if kind is LocalShellTool:
+        action = {"type": "exec", "command": ["git", "log"], "env": {}}
+        call = LocalShellCall(type="local_shell_call", action=action, **made)
+    else:
+        action = {"commands": ["pwd", "git log"]}
+        call = ResponseFunctionShellToolCall(type="shell_call", action=action, **made)
+    model = ScriptedModel([[call], [assistant_message("done")]])
+    return Agent("coder", model=model, tools=[kind(executor=execute)])
+
+
+@pytest.mark.parametrize("kind", [ShellTool, LocalShellTool])
+async def test_a_shell_tool_teaches_is_warned_and_can_be_blocked(kind, guard, stack, namespace):
+    ran = []
+    await Runner.run(guard_agent(shell_agent(kind, ran), guard), "Go")
+    [step] = await stored(guard, stack, namespace, "step")
+    assert (step["ok"], "git" in step["output"]) == (False, True)
+    with forewarn.testing(failures={step["tool"]: "disk full"}):
+        for policy, said in ("warn", "disk full"), ("block", "Forewarn blocked this call"):
+            agent = guard_agent(shell_agent(kind, ran), Guard(policy=policy))
+            await Runner.run(agent, "Go")
+            assert said in str(agent.model.calls[-1].input)
+    assert len(ran) == 2

@@ -1,12 +1,18 @@
 """Watches any runnable through its callbacks."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ToolCall,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.outputs import LLMResult
 
 from forewarn._errors import GuardrailAcknowledgementRequired, GuardrailTriggered
@@ -20,7 +26,7 @@ from forewarn.integrations._invocation import (
     messages_of,
     report_of,
 )
-from forewarn.integrations._langchain_messages import close, thoughts, user_turns
+from forewarn.integrations._langchain_messages import close, messages_in, thoughts, user_turns
 from forewarn.integrations._payloads import field_of
 
 
@@ -30,6 +36,12 @@ class _Root:
 
     turns: list[str]
     invocation: Invocation | None = None
+    # The model's calls that have no answer yet, by id.
+    asked: dict[str | None, ToolCall] = field(default_factory=dict)
+
+    def hear(self, message: object) -> None:
+        if isinstance(message, AIMessage):
+            self.asked |= {call["id"]: call for call in message.tool_calls}
 
 
 class ForewarnCallbackHandler(BaseCallbackHandler):
@@ -74,9 +86,14 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
         **_: Any,
     ) -> None:
         self._roots[run_id] = self._roots.get(parent_run_id) or _Root(_turns(inputs))
+        for latest in messages_in(inputs)[-1:]:
+            self._roots[run_id].hear(latest)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        self._roots.pop(run_id, None)
+        try:
+            self._report_unknown_tools(run_id, outputs)
+        finally:
+            self._roots.pop(run_id, None)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self._roots.pop(run_id, None)
@@ -96,6 +113,8 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
     ) -> None:
         for first, *_others in filter(None, response.generations):
             message = getattr(first, "message", None)
+            if parent_run_id in self._roots:
+                self._roots[parent_run_id].hear(message)
             said = thoughts(message) if isinstance(message, AIMessage) else first.text
             if said:
                 self._invocation(parent_run_id, []).run.reasoning(said)
@@ -127,6 +146,18 @@ class ForewarnCallbackHandler(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.on_tool_end(error, run_id=run_id)
+
+    def _report_unknown_tools(self, chain: UUID, outputs: object) -> None:
+        """No tool starts for such a call. It shows only in the tool node's answer."""
+        asked = self._roots.get(chain, self._loose).asked
+        for reply in messages_in(outputs) if asked else ():
+            call = asked.pop(reply.tool_call_id, None) if isinstance(reply, ToolMessage) else None
+            if call and reply.text.startswith(f"Error: {call['name']} is not a valid tool"):
+                review = self._invocation(chain, []).before(
+                    block, call["name"], call["args"], can_hold=False
+                )
+                if (step := finish(review)).refusal is None:
+                    close(step, reply, None)
 
     def _invocation(self, parent: UUID | None, turns: list[str]) -> Invocation:
         with self._lock:

@@ -164,7 +164,7 @@ def guarded_tool(original: FunctionTool, invocations: Invocations) -> FunctionTo
     def publish(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
         late = original.timeout_seconds is not None and isinstance(data.output, str)
         late = late and data.output == _timeout_text(original)
-        _close(data.context, data.output, failed=late)
+        close_call(data.context, data.output, failed=late)
         call = _current.get()
         owed = call.step.invocation.owed if call else {}
         text = _as_plain_text(data, original) if owed else None
@@ -177,7 +177,7 @@ def guarded_tool(original: FunctionTool, invocations: Invocations) -> FunctionTo
     async def on_error(context: Any, error: Exception) -> Any:
         # Only here is the real error seen: the model may be given a generic text.
         cancelled = getattr(error, "cancelled_error", None)
-        _close(context, cancelled or error, failed=True)
+        close_call(context, cancelled or error, failed=True)
         return await maybe_invoke_function_tool_failure_error_function(
             function_tool=original, context=context, error=cancelled or error
         )
@@ -204,11 +204,11 @@ def _watch_other_failures(tool: FunctionTool) -> None:
         try:
             return await invoke(context, arguments)
         except Exception as error:
-            _close(context, error, failed=True)
+            close_call(context, error, failed=True)
             raise
 
     def timed_out(context: Any, error: Exception) -> Any:
-        _close(context, error, failed=True)
+        close_call(context, error, failed=True)
         return on_timeout and on_timeout(context, error)
 
     # A tool that was built by hand never calls its failure function.
@@ -218,7 +218,7 @@ def _watch_other_failures(tool: FunctionTool) -> None:
         tool.timeout_error_function = timed_out
 
 
-def _close(context: Any, result: object, *, failed: bool) -> None:
+def close_call(context: Any, result: object, *, failed: bool) -> None:
     call = _current.get()
     # A call that resumes after an approval further in was reviewed by an earlier run.
     if call and not call.closed and getattr(context, "tool_call_id", call.call_id) == call.call_id:

@@ -8,14 +8,10 @@ from forewarn._guard import Guard, SyncGuard
 from forewarn.integrations._invocation import Options, checked, needs
 
 with needs("openai-agents"):
-    from agents import Agent, FunctionTool, Handoff, RunContextWrapper
+    from agents import Agent, Handoff, RunContextWrapper
 
-    from forewarn.integrations._openai_agents import (
-        Hooks,
-        Invocations,
-        briefed_instructions,
-        guarded_tool,
-    )
+    from forewarn.integrations import _openai_tools
+    from forewarn.integrations._openai_agents import Hooks, Invocations, briefed_instructions
 
 __all__ = ["guard_agent"]
 
@@ -25,7 +21,7 @@ C = TypeVar("C")
 def guard_agent(
     agent: Agent[C], guard: Guard | SyncGuard, /, **options: Unpack[Options]
 ) -> Agent[C]:
-    """A copy whose function tools are guarded, as are those of the agents that it hands off to."""
+    """A copy whose tools are guarded, as are those of the agents that it hands off to."""
     invocations = Invocations(guard, checked(guard, options))
     # By id, with the original kept alive: hand-offs may go in circles.
     copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
@@ -34,15 +30,13 @@ def guard_agent(
         if isinstance(original.hooks, Hooks):
             return original
         if id(original) not in copies:
-            tools = [
-                guarded_tool(tool, invocations) if isinstance(tool, FunctionTool) else tool
-                for tool in original.tools
-            ]
+            tools = [_openai_tools.guarded(one, original, invocations) for one in original.tools]
             clone = original.clone(
                 instructions=briefed_instructions(original, invocations),
                 tools=tools,
                 hooks=Hooks(invocations, original.hooks),
             )
+            _openai_tools.guard_mcp_tools(clone, invocations)
             copies[id(original)] = original, clone
             clone.handoffs = [
                 guarded(one) if isinstance(one, Agent) else guarded_handoff(one)

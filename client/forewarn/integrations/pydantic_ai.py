@@ -39,6 +39,8 @@ class ForewarnCapability(AbstractCapability[Any]):
     def __init__(self, guard: Guard | SyncGuard, **options: Unpack[Options]) -> None:
         self._guard, self._options = guard, checked(guard, options)
         self._started: Invocation | None = None
+        # The calls of the model's latest reply, by id.
+        self._asked: dict[str, messages.ToolCallPart] = {}
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -46,13 +48,14 @@ class ForewarnCapability(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         fresh = copy.copy(self)
-        fresh._started = None
+        fresh._started, fresh._asked = None, {}
         return fresh
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         given, owed = request_context.model_request_parameters, self._invocation(ctx).owed
+        await self._report_unknown_tools(ctx, request_context.messages[-1])
         if owed:
             noted = [_with_hints(message, owed) for message in request_context.messages]
             request_context = replace(request_context, messages=noted)
@@ -70,6 +73,7 @@ class ForewarnCapability(AbstractCapability[Any]):
         spoken = (messages.ThinkingPart, messages.TextPart)
         said = [part.content for part in response.parts if isinstance(part, spoken)]
         self._invocation(ctx).model_said("\n".join(said))
+        self._asked = {call.tool_call_id: call for call in response.tool_calls}
         return response
 
     async def on_tool_validate_error(
@@ -114,15 +118,35 @@ class ForewarnCapability(AbstractCapability[Any]):
         note = step.close(wrapped.return_value, failed=False)
         return _with_note(wrapped, note) if note else result
 
+    async def _report_unknown_tools(
+        self, ctx: RunContext[Any], request: messages.ModelMessage
+    ) -> None:
+        """No hook hears of such a call. It shows only in what the model is about to be told."""
+        invocation = self._invocation(ctx)
+        for part in request.parts:
+            if not isinstance(part, messages.ToolReturnPart) or part.retry is None:
+                continue
+            call = self._asked.pop(part.tool_call_id, None)
+            if call and part.retry.cause == "unknown_tool":
+                given = parsed_arguments(call.args)
+                step = await invocation.before(suspend, call.tool_name, given, can_hold=False)
+                note = step.refusal or step.close(part.content, failed=True)
+                invocation.owe(call.tool_call_id, note)
+
     def _invocation(self, ctx: RunContext[Any]) -> Invocation:
         if self._started is None:
-            parts = [part for message in ctx.messages for part in message.parts]
-            turns = [
-                _text(one.content) for one in parts if isinstance(one, messages.UserPromptPart)
-            ]
+            turns = [turn for message in ctx.messages for turn in _turns(message, ctx.prompt)]
             name = ctx.agent.name if ctx.agent else None
             self._started = Invocation(self._guard, self._options, turns, name)
         return self._started
+
+
+def _turns(message: messages.ModelMessage, prompt: object) -> list[str]:
+    """Beside a tool's result, a user's part is that tool's `content`, unless it is the prompt."""
+    said = [one.content for one in message.parts if isinstance(one, messages.UserPromptPart)]
+    if any(isinstance(one, messages.ToolReturnPart) for one in message.parts):
+        said = [one for one in said if one == prompt]
+    return [_text(one) for one in said]
 
 
 def _text(content: str | Sequence[object]) -> str:
@@ -148,9 +172,10 @@ def _add_to_error(error: Exception, note: str) -> None:
 def _with_hints(message: messages.ModelMessage, owed: dict[str, str]) -> messages.ModelMessage:
     if not isinstance(message, messages.ModelRequest):
         return message
-    retries = [one for one in message.parts if isinstance(one, messages.RetryPromptPart)]
+    retries = [one for one in message.parts if isinstance(one, messages.ToolReturnPart)]
     hints = [owed[one.tool_call_id] for one in retries if one.tool_call_id in owed]
-    added = [messages.UserPromptPart(hint) for hint in hints]
+    given = [one.content for one in message.parts if isinstance(one, messages.UserPromptPart)]
+    added = [messages.UserPromptPart(hint) for hint in hints if hint not in given]
     return replace(message, parts=[*message.parts, *added]) if added else message
 
 
