@@ -1,0 +1,1 @@
+"""Whether Forewarn helps a real model: see docs/trial.md."""
