@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from forewarn._link.link import Link, close_for_signal, redis_for
 from forewarn._link.publisher import drain_on_sigterm, is_pool_worker, is_routine
@@ -19,6 +19,7 @@ from forewarn._testing import stand_in
 from forewarn_shared.controls.document import NO_CONTROLS
 from forewarn_shared.drift.topology import load_topology
 from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
+from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.loops.signals import Detector
 from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.run.lineage import Ancestry
@@ -31,6 +32,12 @@ T = TypeVar("T")
 
 _MACHINE_CLOCK = time.time
 _cores: "weakref.WeakSet[Core]" = weakref.WeakSet()
+
+
+class Kept(NamedTuple):
+    tag: int
+    replica: Replica
+    confirmed_at: float
 
 
 class Core:
@@ -47,6 +54,8 @@ class Core:
         # The controls that replies have brought, and the link on which more are being asked for.
         self.controls = NO_CONTROLS
         self.asking: Link | None = None
+        # With no cache, the remedies that replies have brought for the latest few scopes.
+        self.remedies: dict[tuple[str, ...], Kept] = {}
         # The runs that are in use here, so that a child that has only an id need not ask.
         self.runs: weakref.WeakValueDictionary[str, Lineage] = weakref.WeakValueDictionary()
         self._start_afresh()

@@ -9,11 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from forewarn._core import Core
+from forewarn._core import Core, Kept
 from forewarn._link.link import Link
 from forewarn._link.waiting import OUTAGES, Wait
 from forewarn._testing import stand_in
 from forewarn_shared.actions import parse_text
+from forewarn_shared.causes import scope_of
 from forewarn_shared.controls.document import Controls, decode_controls
 from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.facts.fact import RENEW_EVERY
@@ -28,7 +29,9 @@ from forewarn_shared.run.advice import (
     Briefing,
     BriefingReply,
     BriefingRequest,
+    Chosen,
     briefing_items,
+    replica_of,
 )
 from forewarn_shared.run.state import Answer, Proposal, RunState, unchecked
 from forewarn_shared.wire.events import new_id
@@ -37,6 +40,7 @@ from forewarn_shared.wire.requests import (
     REVIEW_SETTINGS,
     Kind,
     PastStep,
+    Remedies,
     ReviewReply,
     ReviewRequest,
 )
@@ -94,6 +98,7 @@ def renew_cited(core: Core, findings: Findings, now: float) -> None:
 
 
 _ASK_EVERY = 2.0
+_MOST_SCOPES = 64
 
 # Gives a run's latest steps, and the signatures of the calls whose fix it has applied.
 Past = Callable[[], tuple[list[PastStep], list[int]]]
@@ -149,9 +154,11 @@ async def look_up(
             fixes_applied=fixes_applied,
             settings=settings.model_dump(include=set(REVIEW_SETTINGS)),
             controls=core.controls.tag,
+            remedies=_remedies_tag(core, step.context),
         )
         try:
             reply = _take(core, await core.ask(wait, "review", request.model_dump(), _left(until)))
+            _keep_remedies(core, step.context, reply.remedies)
             answer = Answer(reply.findings, reply.status, reply.reason)
         except Unavailable as error:
             keep_asking(core)
@@ -165,21 +172,25 @@ async def look_up_briefing(
     wait: Wait,
     brief: Brief,
     context: Mapping[str, str],
-    chosen: list[str] | None,
+    chosen: Chosen | None,
     until: float,
 ) -> Briefing:
     """All of its items, whether or not the run may hear them."""
-    cache, now = core.link.cache, core.clock()
+    cache = core.link.cache
     # Only a first briefing is chosen by the goal, which is costly to rid of secrets.
     brief = brief._replace(goal=core.outgoing.text(brief.goal) if chosen is None else "")
     if cache is not None and await _has_cache(core, wait, until):
         status, reason = cache.status()
         if status == "unchecked" or (replica := cache.replica) is None:
             return Briefing(status="unchecked", reason=reason)
-        items = briefing_items(replica.causes, brief, context, now, chosen)
+        items = briefing_items(replica.causes, brief, context, chosen)
         return Briefing(items=items, status=status, reason=reason)
     request = BriefingRequest(
-        **brief._asdict(), context=dict(context), now=now, chosen=chosen, controls=core.controls.tag
+        **brief._asdict(),
+        context=dict(context),
+        chosen=chosen,
+        controls=core.controls.tag,
+        remedies=_remedies_tag(core, context),
     )
     try:
         body = await core.ask(wait, "briefing", request.model_dump(), _left(until))
@@ -187,13 +198,34 @@ async def look_up_briefing(
         return Briefing(status="unchecked", reason=str(error))
     if (reply := BriefingReply(**body)).controls is not None:
         core.controls = decode_controls(reply.controls)
+    _keep_remedies(core, context, reply.remedies)
     return Briefing(items=reply.items)
 
 
-def at_hand(core: Core) -> Replica | None:
+def at_hand(core: Core, context: Mapping[str, str]) -> Replica | None:
     """What a hint can be looked up in without waiting."""
-    cache = core.link.cache
-    return None if cache is None or cache.status()[0] == "unchecked" else cache.replica
+    if (cache := core.link.cache) is not None and cache.usable:
+        return None if cache.status()[0] == "unchecked" else cache.replica
+    kept = core.remedies.get(scope_of(context))
+    fresh = kept and time.monotonic() - kept.confirmed_at <= core.settings.unchecked_after
+    return kept.replica if kept and fresh else None
+
+
+def _remedies_tag(core: Core, context: Mapping[str, str]) -> int | None:
+    if (cache := core.link.cache) is not None and cache.usable:
+        return None
+    return kept.tag if (kept := core.remedies.get(scope_of(context))) else 0
+
+
+def _keep_remedies(core: Core, context: Mapping[str, str], sent: Remedies | None) -> None:
+    # The dict is replaced and never changed, as other threads read it.
+    known, scope = dict(core.remedies), scope_of(context)
+    kept = known.pop(scope, None)
+    if sent is not None and sent.causes is not None:
+        known[scope] = Kept(sent.tag, replica_of(sent.causes), time.monotonic())
+    elif sent is not None and kept is not None and kept.tag == sent.tag:
+        known[scope] = kept._replace(confirmed_at=time.monotonic())
+    core.remedies = dict(list(known.items())[-_MOST_SCOPES:])
 
 
 def _word_for_word(core: Core, prose: str | None, problem: str, now: float) -> Answer:

@@ -266,11 +266,12 @@ class Steps:
 
     def _hint(self, step: Proposal, ok: bool, output: str) -> Hint | None:
         core = self.core
-        if step.call is None or (replica := at_hand(core)) is None:
+        if step.call is None or (replica := at_hand(core, step.context)) is None:
             return None
         settings = self._stance(self._controls(), step.call.tool).applied(self._speaking)
         with self._lock:
             hint = self._state.hint(step, ok, output, replica, settings, core.clock())
+            self._publish_due()
         if hint is not None:
             core.metrics.count("hints_total")
         return hint
@@ -391,6 +392,9 @@ class Steps:
 
     def _publish_due(self) -> None:
         for kind, cause, fields in self._state.take_due():
+            # A replay tells nobody, and outside a run every question is briefed afresh.
+            if "told" in fields and (self.rehearses or self.run_id is None):
+                continue
             if kind == "decision":
                 paused = fields["enforced"] and fields["action"] == "pause"
                 self._paused_at = cause if paused else None

@@ -1,6 +1,7 @@
 """A small fleet of scripted agents on real tools, without the guard and then with it."""
 
 import contextlib
+import re
 import sqlite3
 import subprocess
 import tempfile
@@ -8,11 +9,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from forewarn import StepWarning, SyncGuard, SyncRun
+from forewarn import SyncGuard, SyncRun
 from forewarn_shared.errors import Unavailable
-from forewarn_shared.prompt import printable, shorten, times
+from forewarn_shared.prompt import printable, shorten
 
-# The demo's world: a folder with a SQLite database and some files, and three real tools.
+# The demo's world: a folder with a SQLite database and some files, and two real tools.
 
 
 class Call(NamedTuple):
@@ -47,8 +48,6 @@ def execute(call: Call, folder: Path) -> Result:
         if call.tool == "sql":
             with contextlib.closing(sqlite3.connect(folder / "shop.db")) as database:
                 return Result(True, str(database.execute(call.args["query"]).fetchall()))
-        if call.tool == "read_file":
-            return Result(True, (folder / call.args["path"]).read_text())
         done = subprocess.run(
             call.args["command"], shell=True, cwd=folder, capture_output=True, text=True, timeout=30
         )
@@ -63,6 +62,9 @@ def execute(call: Call, folder: Path) -> Result:
 
 
 GOAL = "Total the orders, look up the currency and file the report"
+_WORD = re.compile(r"[\w./]+")
+_SWAP = re.compile(r"`?([\w./]+)`? instead of `?([\w./]*\w)")
+_FIRST = re.compile(r"first run: `?([\w ./-]*\w)")
 
 
 class Task(NamedTuple):
@@ -79,13 +81,30 @@ TASKS = [
         [Call("sql", {"query": "SELECT sum(amount_cents) FROM orders"})],
     ),
     Task(
-        Call("read_file", {"path": "settings.toml"}),
-        [Call("read_file", {"path": "conf/settings.toml"})],
+        Call("shell", {"command": "confget currency"}),
+        [Call("shell", {"command": "grep currency conf/settings.toml"})],
     ),
     Task(
         _FILE_REPORT, [Call("shell", {"command": "mkdir -p out"}), _FILE_REPORT], needs_insight=True
     ),
 ]
+
+
+def plan_from(text: str, task: Task, *, about_it: bool = False) -> list[Call] | None:
+    """Stands in for a model. It has the words that a model would be given, and nothing else."""
+    idea = task.first_idea
+    [(name, value)] = idea.args.items()
+    words = set(_WORD.findall(value))
+    for line in text.splitlines():
+        if (swap := _SWAP.search(line)) and swap[2] in words:
+            return [Call(idea.tool, {name: value.replace(swap[2], swap[1])})]
+        if not about_it and words.isdisjoint(_WORD.findall(line)):
+            continue
+        if first := _FIRST.search(line):
+            return [Call("shell", {"command": first[1]}), idea]
+        if not task.needs_insight:
+            return task.way_round
+    return None
 
 
 class Agent:
@@ -99,48 +118,41 @@ class Agent:
     ) -> None:
         self._knows_the_ropes = knows_the_ropes
         self._folder, self._run, self._say = folder, run, say
+        self._briefing = self._hint = ""
         self.calls = self.failures = 0
 
     def work(self) -> bool:
+        if self._run is not None:
+            self._briefing = self._read("briefed", self._run.briefing().as_prompt())
         return all([self._do(task) for task in TASKS])  # noqa: C419  Every task is attempted.
 
     def _do(self, task: Task) -> bool:
-        outcome = self._attempt(task.first_idea, heed=True)
-        if outcome is True:
-            return True
-        plan = task.way_round
-        if isinstance(outcome, StepWarning) and outcome.fix_kind == "prepare":
-            # This stands in for a model, which would read the command out of the note.
-            command = (outcome.fix or "").partition(": ")[2]
-            plan = [Call("shell", {"command": command}), task.first_idea]
-        elif task.needs_insight and not self._knows_the_ropes:
-            return False
-        return all(self._attempt(call, heed=False) is True for call in plan)
+        if (plan := plan_from(self._briefing, task)) is None:
+            if self._attempt(task.first_idea):
+                return True
+            can_tell = self._knows_the_ropes or not task.needs_insight
+            plan = plan_from(self._hint, task, about_it=True)
+            plan = plan or (task.way_round if can_tell else None)
+        return plan is not None and all(map(self._attempt, plan))
 
-    def _attempt(self, call: Call, *, heed: bool) -> bool | StepWarning:
-        """Whether the call worked, or the warning that kept the agent from making it."""
+    def _attempt(self, call: Call) -> bool:
         run = self._run
         review = run.before_step(tool=call.tool, args=call.args) if run else None
-        if heed and review is not None and review.warnings:
-            warning = review.warnings[0]
-            self._say("warned", str(call))
-            self._say(
-                "", f"  it failed {times(warning.frequency)}: {shorten(warning.feedback, 70)}"
-            )
-            if warning.fix:
-                self._say(
-                    "", f"  fix, found by {warning.fix_runs} runs: {shorten(warning.fix, 70)}"
-                )
-            return warning
         result = execute(call, self._folder)
-        if run is not None and review is not None:
-            run.after_step(review, ok=result.ok, output=result.output)
         self.calls += 1
         self.failures += not result.ok
         self._say("ok" if result.ok else "FAILED", str(call))
         if not result.ok:
             self._say("", f"  {shorten(result.output, 84)}")
+        if run is not None and review is not None:
+            hint = run.after_step(review, ok=result.ok, output=result.output)
+            self._hint = self._read("hint", hint.as_prompt() if hint else "")
         return result.ok
+
+    def _read(self, label: str, text: str) -> str:
+        for number, line in enumerate(text.splitlines()):
+            self._say("" if number else label, printable(line))
+        return text
 
 
 # Runs both passes, and prints what happened.
@@ -173,7 +185,7 @@ def _settle(guard: SyncGuard) -> None:
 
 
 def _say(label: str, text: str) -> None:
-    print(f"    {label:8}{text}")
+    print(f"    {label:9}{text}")
 
 
 def _one_pass(connect: Callable[[], SyncGuard] | None, in_full: tuple[int, ...]) -> int:

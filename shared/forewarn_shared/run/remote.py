@@ -19,7 +19,7 @@ from forewarn_shared.hashing import digest
 from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.prompt import USUAL_BUDGET
 from forewarn_shared.review import Decision, Findings
-from forewarn_shared.run.advice import Hint
+from forewarn_shared.run.advice import Chosen, Hint
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import LOG_LENGTH, MARK_FIELD, NOTE_FIELD
 from forewarn_shared.run.policy import Objection
@@ -209,7 +209,7 @@ class Told(BaseModel):
     # What the step was held for.
     held: list[int] = []
     # The items of a briefing that was asked for.
-    briefed: list[str] | None = None
+    briefed: Chosen | None = None
 
 
 _NOTE: TypeAdapter[Asked | Told] = TypeAdapter(Annotated[Asked | Told, Field(discriminator="kind")])

@@ -27,7 +27,7 @@ from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.results import Result, read_result
 from forewarn_shared.review import DriftResult, Findings, Status, StepWarning, moment
 from forewarn_shared.risk import RunHistory, review_call
-from forewarn_shared.run.advice import Brief, Hint, fitted, is_silent
+from forewarn_shared.run.advice import Brief, Chosen, Hint, audible, is_silent, within
 from forewarn_shared.run.policy import judge, warned_fields
 from forewarn_shared.run.review import Review, Telling
 from forewarn_shared.settings import Settings
@@ -143,8 +143,7 @@ class RunState:
         self.open: dict[str, Proposal] = {}
         self.due: list[Due] = []
         self.told: dict[int, str] = {}
-        # The ids of its briefing's items, once it has had one.
-        self.briefed: list[str] | None = None
+        self.briefed: Chosen | None = None
         # The keys of all that its steps were `held_for`.
         self.held: set[int] = set()
         # The experiment that the run has been enrolled in.
@@ -175,9 +174,12 @@ class RunState:
     ) -> list[Briefed]:
         """Of the `briefing_items` that were looked up, those that the run is given."""
         self._enrol(stance, family)
+        given = within(audible(items, stance, own), brief.max_chars)
         if self.briefed is None:
-            self.briefed = [one.id for one in items]
-        return fitted(items, brief.max_chars, stance, own)
+            self.briefed = {one.id: one.remedy is not None for one in items}
+            if given:
+                self._tell("briefing", "briefing", [one.id for one in given])
+        return given
 
     def holds(
         self,
@@ -349,6 +351,8 @@ class RunState:
         found = hint_for(replica, action, step.result(ok, output), told=told, now=now, **where)
         if found is None:
             return None
+        if found.id not in self.told:
+            self._tell("hint", step.id, [found.cause_id])
         self.told[found.id] = step.id
         return Hint(
             cause_id=found.cause_id,
@@ -391,6 +395,10 @@ class RunState:
     def take_due(self) -> list[Due]:
         due, self.due = self.due, []
         return due
+
+    def _tell(self, told: str, step: str, shown: list[str]) -> None:
+        fields = {"step": step, "told": told, "lessons": [], "shown": shown}
+        self.due.append(Due("warned", f"{told} {step}", fields))
 
     def _enrol(self, stance: Stance, family: str | None) -> None:
         if stance.experiment is not None and stance.experiment != self.experiment:

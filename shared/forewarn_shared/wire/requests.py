@@ -81,8 +81,16 @@ class ReviewRequest(BaseModel):
     settings: dict[str, Any] = {}
     # The tag of the controls that the client holds. With no action and no tool, it asks only that.
     controls: int | None = None
+    # The tag of the remedies that a client with no cache holds for this context.
+    remedies: int | None = None
     # Also asks for the counts and the weights behind a call's risk.
     explain: bool = False
+
+
+class Remedies(BaseModel):
+    tag: int
+    # Encoded, by their keys. `None` if the request named this tag.
+    causes: dict[int, str] | None = None
 
 
 class ReviewReply(BaseModel):
@@ -91,6 +99,7 @@ class ReviewReply(BaseModel):
     reason: str | None = None
     # The namespace's controls, encoded, if they are not those that the request named.
     controls: str | None = None
+    remedies: Remedies | None = None
     explained: dict[str, Any] | None = None
 
 

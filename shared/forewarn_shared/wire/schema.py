@@ -82,6 +82,8 @@ class Warned(_Event):
     trial: bool = False
     # The model was to read its note before the call ran.
     held: bool = False
+    # It was no review: `shown` holds the causes and lessons of a briefing, or that of a hint.
+    told: Literal["briefing", "hint"] | None = None
     # The names of the rules that it hit. Their ids are among `lessons`.
     rules: list[Name] = []
 

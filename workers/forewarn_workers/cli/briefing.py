@@ -5,11 +5,9 @@ import codecs
 import os
 import re
 import shutil
-import time
 from pathlib import Path
 
 from forewarn_shared.causes import briefing_text
-from forewarn_shared.controls.document import Stance
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.privacy.outgoing import Outgoing
 from forewarn_shared.prompt import USUAL_BUDGET, printable
@@ -75,15 +73,14 @@ def context_in(options: argparse.Namespace) -> dict[str, str]:
 
 def brief(options: argparse.Namespace, settings: Settings) -> None:
     """Show what a new run would be told before it starts."""
-    from forewarn_shared.run.advice import BriefingReply, fitted
+    from forewarn_shared.run.advice import BriefingReply, within
     from forewarn_workers.runtime.requests import ask_and_wait
 
     context = context_in(options)
-    asked = {"context": context, "max_chars": options.max_chars, "now": time.time()}
+    asked = {"context": context, "max_chars": options.max_chars}
     asked["goal"] = Outgoing(None, {}).text(options.goal)
-    asked |= {"tools": [], "chosen": None, "controls": 0}
     found = BriefingReply(**ask_and_wait(settings, "briefing", asked)).items
-    items = fitted(found, options.max_chars, Stance(), Settings())
+    items = within(found, options.max_chars)
     text = briefing_text(items)
     changed = options.write is not None and keep_block(options.write, text)
     if options.json:

@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 
 Options = argparse.Namespace
 
+# Above a list of lessons.
+_MOST_CAUSES = 5
+
 
 def register(commands: Commands) -> None:
     group = add_group(commands, "lessons", "See and steer what the fleet has learned.")
-    for name, run in ("list", list_), ("search", search):
+    for name, run in ("causes", causes), ("list", list_), ("search", search):
         parser = add_command(group, name, run, OPERATOR, extra="server")
         parser.add_argument("--all", action="store_true", help="also those that are not served")
         parser.add_argument("--limit", type=positive, default=25, metavar="N", help="default: 25")
@@ -44,6 +47,58 @@ def register(commands: Commands) -> None:
 
     parser = add_command(commands, "incidents", incidents, OPERATOR, extra="server")
     parser.add_argument("--limit", type=positive, default=25, metavar="N", help="default: 25")
+
+
+def causes(options: Options, settings: Settings) -> None:
+    """List causes: what went wrong, whichever call met it. Those that most runs met come first."""
+    rows = _causes(options, settings, [], options.limit)
+    if options.json:
+        print_json(rows)
+    elif rows:
+        _print_causes(rows)
+    else:
+        print("No causes found.")
+
+
+def _causes(options: Options, settings: Settings, words: list[str], most: int) -> list[Any]:
+    from forewarn_workers.cli.operating import read
+    from forewarn_workers.operate.causes import list_causes
+
+    how = {"words": words, "everything": options.all, "most": most}
+    return read(settings, lambda tx, namespace: list_causes(tx, namespace, settings, **how))
+
+
+def _print_causes(rows: list[dict[str, Any]]) -> None:
+    lines = [
+        (
+            *(row[name] for name in ("cause_id", "kind", "state", "runs")),
+            shorten(row["line"], 44),
+            shorten(row["remedy"] or "", 36),
+        )
+        for row in rows
+    ]
+    print_table([("cause", "kind", "state", "runs", "error", "remedy"), *lines], "<<<><<")
+
+
+def _print_cause(row: dict[str, Any]) -> None:
+    remedy = row["remedy"]
+    if row["remedy_runs"]:
+        remedy += f" ({counted(row['remedy_runs'], 'run')})"
+    places = (f"{place or 'no label'} ({runs:,})" for place, runs in row["runs_by_place"].items())
+    lines = [
+        ("cause", f"{row['cause_id']}: {row['kind']}, {row['state']}"),
+        ("error", row["line"]),
+        *((name, row[name]) for name in ("operation", "tripwire")),
+        ("remedy", remedy),
+        ("holds", " ".join(row["scope"]) or "across the fleet"),
+        (
+            "seen",
+            f"{times(row['calls'])} in {counted(row['runs'], 'run')}, last at {row['last_seen']}",
+        ),
+        ("runs by place", shorten(", ".join(places), 200)),
+        ("sources", shorten(", ".join(row["sources"]), 200)),
+    ]
+    print_table([line for line in lines if line[1]], "<<")
 
 
 def list_(options: Options, settings: Settings) -> None:
@@ -67,6 +122,11 @@ def _list(options: Options, settings: Settings, words: list[str]) -> None:
     elif not rows:
         print("No lessons found.")
     else:
+        if shared := [
+            one for one in _causes(options, settings, words, _MOST_CAUSES) if one["runs"] > 1
+        ]:
+            _print_causes(shared)
+            print()
         lines = [
             (
                 row["lesson_id"],
@@ -83,16 +143,21 @@ def _list(options: Options, settings: Settings, words: list[str]) -> None:
 
 
 def show(options: Options, settings: Settings) -> None:
-    """Show a lesson, its evidence, its fixes and how its warnings fared."""
+    """Show a lesson, its evidence, its fixes and how its warnings fared; or show a cause."""
+    from forewarn_shared.lessons.causes import CauseEvidence
     from forewarn_workers.cli.operating import read
+    from forewarn_workers.operate.causes import cause_summary
     from forewarn_workers.operate.describing import in_full
     from forewarn_workers.operate.rulings import find_lesson
 
     async def describe(tx: Any, namespace: Any) -> dict[str, Any]:
         lesson = await find_lesson(tx, namespace, options.lesson)
+        if isinstance(lesson, CauseEvidence):
+            return cause_summary(lesson, settings)
         return await in_full(tx, namespace, lesson, settings)
 
-    (print_json if options.json else _print_lesson)(read(settings, describe))
+    row = read(settings, describe)
+    (print_json if options.json else _print_lesson if "lesson_id" in row else _print_cause)(row)
 
 
 def _print_lesson(row: dict[str, Any]) -> None:
@@ -135,22 +200,28 @@ def _print_lesson(row: dict[str, Any]) -> None:
 def _rule(
     options: Options, settings: Settings, ruling: Callable[["Rulings"], Awaitable[None]]
 ) -> None:
+    from forewarn_shared.lessons.causes import CauseEvidence
     from forewarn_workers.cli.operating import change, operator
     from forewarn_workers.feed.lease import Lease
+    from forewarn_workers.operate.causes import cause_summary
     from forewarn_workers.operate.describing import summarise
     from forewarn_workers.operate.rulings import Rulings, find_lesson
 
     async def work(lease: Lease) -> dict[str, Any]:
         view = (lease.tx, lease.namespace)
         await ruling(Rulings(lease, await find_lesson(*view, options.lesson), operator()))
-        return (await summarise(*view, [await find_lesson(*view, options.lesson)], settings))[0]
+        if isinstance(ruled := await find_lesson(*view, options.lesson), CauseEvidence):
+            return cause_summary(ruled, settings)
+        return (await summarise(*view, [ruled], settings))[0]
 
     row = change(settings, work)
     if options.json:
         print_json(row)
     else:
-        fix = f"the fix {shorten(row['fix'], 200)}" if row["fix"] else "no fix"
-        print(f"Lesson {row['lesson_id']} is now {row['state'].replace('_', ' ')}, with {fix}.")
+        what, fix = ("lesson", row["fix"]) if "lesson_id" in row else ("cause", row["remedy"])
+        state = row["state"].replace("_", " ")
+        fix = f"the fix {shorten(fix, 200)}" if fix else "no fix"
+        print(f"{what.title()} {row[f'{what}_id']} is now {state}, with {fix}.")
 
 
 def pin(options: Options, settings: Settings) -> None:

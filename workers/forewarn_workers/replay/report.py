@@ -147,7 +147,7 @@ class Causes:
             cause.runs += 1
             cause.briefed += item is not None
             cause.hinted += hint is not None
-            for told in filter(None, (hint, item)):
+            if (told := item or hint) is not None:
                 cause.kind, cause.remedy = told.kind or cause.kind, told.remedy or cause.remedy
 
     def shared(self) -> list[dict[str, Any]]:

@@ -15,7 +15,13 @@ from forewarn_shared.privacy.outgoing import SafeCall
 from forewarn_shared.review import Findings
 from forewarn_shared.risk.citations import deliberate_memories
 from forewarn_shared.risk.verdict import explain
-from forewarn_shared.run.advice import BriefingReply, BriefingRequest, briefing_items, checked_brief
+from forewarn_shared.run.advice import (
+    BriefingReply,
+    BriefingRequest,
+    briefing_items,
+    checked_brief,
+    remedies_for,
+)
 from forewarn_shared.run.state import Proposal, RunState
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import fill_template
@@ -60,6 +66,7 @@ class Reviewer:
             findings = with_lessons(findings, stated, now=request.now, settings=settings)
             findings = with_trust(findings, index.replica, request.now)
         reply = ReviewReply(findings=findings, status="checked", controls=controls)
+        reply.remedies = remedies_for(index.replica.causes, request.context, request.remedies)
         if request.explain and (action := _proposal(request, request.context).action):
             causes = index.replica.causes.striking(action.call, request.context)
             reply.explained = explain(action, index.replica) | {"causes": list(map(_shown, causes))}
@@ -71,8 +78,9 @@ class Reviewer:
     async def on_briefing(self, name: str, body: dict[str, Any]) -> dict[str, Any]:
         asked, replica = BriefingRequest(**body), (await self._indexes.current(name)).replica
         brief = checked_brief(asked.goal, asked.tools, asked.max_chars)
-        items = briefing_items(replica.causes, brief, asked.context, asked.now, asked.chosen)
+        items = briefing_items(replica.causes, brief, asked.context, asked.chosen)
         reply = BriefingReply(items=items, controls=replica.controls.unless_known(asked.controls))
+        reply.remedies = remedies_for(replica.causes, asked.context, asked.remedies)
         return reply.model_dump(mode="json")
 
     def _review_prose(

@@ -125,7 +125,7 @@ class RunReviewer:
             who, state = turn.run.identity, turn.run.state
             brief = checked_brief(request.goal or who.goal, request.tools, request.max_chars)
             shelf, stance = turn.replica.causes, turn.stance(request, None, request.agent)
-            found = briefing_items(shelf, brief, request.context, request.now, state.briefed)
+            found = briefing_items(shelf, brief, request.context, state.briefed)
             first = state.briefed is None
             items = state.brief(found, brief, stance, own, who.family)
             await _send(self._redis, _consequences(turn, request, Proposal("", None), None))
@@ -294,7 +294,7 @@ def _consequences(
         event = encode_event(one.kind, at=request.now, id=name, **envelope, **one.fields)
         commands.append(("XADD", keys.events, "*", EVENT_FIELD, event))
     fixed = run.state.fixed(step.action.signature) if step.action else []
-    if step.lessons or fixed:
+    if isinstance(request, RunReviewRequest) and (step.lessons or fixed):
         key = keys.step_note(request.run, request.source, step.id)
         note = json.dumps({"lessons": step.lessons, "fixed": fixed})
         commands.append(("SET", key, note, "EX", LOG_LIFE))
