@@ -10,10 +10,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from forewarn import Guard, GuardrailError, StepWarning, SyncGuard
-from forewarn.integrations.claude_code import _answers
-from forewarn.integrations.claude_code._handling import handle
-from forewarn.integrations.claude_code._input import HookInput
-from forewarn.integrations.claude_code._options import read_options
+from forewarn.integrations.hook import _session
+from forewarn.integrations.hook._command import respond
+from forewarn.integrations.hook._handling import Handling
+from forewarn.integrations.hook._options import read_options
 from forewarn_shared.wire.events import new_id
 from forewarn_workers.store import access
 from forewarn_workers.web.access import Caller
@@ -129,48 +129,59 @@ class ClientRun(Driven):
 
 
 class HookRun(Driven):
-    async def start(self, goal, agent=None, parent=None, subject=None, **more):
-        if more or (parent and "agent_id" in parent.fields):
-            pytest.skip("the hook has no context, and one level of sub-agents")
+    async def start(self, goal, agent=None, parent=None, subject=None, context=None):
+        if set(context or ()) - {"repo"} or (parent and "agent_id" in parent.fields):
+            pytest.skip("the hook has no context but the repository, and one level of sub-agents")
         self.fields, self.calls = {"session_id": new_id()}, {}
         if parent:
-            self.fields = {"session_id": parent.id, "agent_id": new_id()}
+            self.fields = parent.fields | {"agent_id": new_id(), "agent_type": None}
+        self.id = f"{parent.id}/{self.fields['agent_id']}" if parent else self.fields["session_id"]
         if agent:
             self.fields["agent_type"] = agent
-        self.id = HookInput(self.fields).run
+        if context:
+            # A folder stands for the repository of its name.
+            patch = self.way.opened.enter_context(pytest.MonkeyPatch.context())
+            patch.setattr(_session, "repository_of", str)
+            self.fields["cwd"] = context["repo"]
         if subject:
             # The hook cannot name one, but it can join a run that a program has started.
-            self.way.watcher.run(goal, run_id=self.id, subject=subject)
+            self.way.watcher.run(goal, run_id=self.id, subject=subject, context=context)
             assert await self.way.watcher.flush(30) == 0
         if not parent:
-            await self.user(goal)
+            await self.user(goal or "Go on")
 
     async def fire(self, event, **fields):
         given = {name: str(value) for name, value in (self.way.options | self.settings).items()}
-        hook = HookInput({"hook_event_name": event, **self.fields, **fields})
-        answer, self.problem = await asyncio.to_thread(handle, read_options(None, given), hook)
+        options = read_options(None, given, "claude-code")
+        fields = {"hook_event_name": event, **self.fields, **fields}
+        answer, self.problem = await asyncio.to_thread(respond, "claude-code", options, fields)
         assert "internal error" not in (self.problem or "")
         return answer.get("hookSpecificOutput", {})
+
+    async def briefing(self):
+        event = "SubagentStart" if "agent_id" in self.fields else "SessionStart"
+        return (await self.fire(event)).get("additionalContext", "")
 
     async def user(self, text):
         await self.fire("UserPromptSubmit", prompt=text)
 
     async def review(self, tool, args):
-        step_id, reply, answer_to = new_id(), {}, _answers.for_review
+        step_id, reply, heed = new_id(), {}, Handling._heed
         self.calls[step_id] = {"tool_name": tool, "tool_input": args, "tool_use_id": step_id}
         # Claude Code is given only words, so the figures are read on their way to becoming them.
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_answers, "for_review", lambda got: reply.update(got) or answer_to(got))
+            patch.setattr(Handling, "_heed", lambda own, got: reply.update(got) or heed(own, got))
+            # The whole note, as in the other ways. The hook's own tests hold what it leaves out.
+            patch.setattr(_session, "_NOTES_COME_WITH_THE_RESULT", False)
             said = await self.fire("PreToolUse", **self.calls[step_id])
         prompt = said.get("permissionDecisionReason") or said.get("additionalContext", "")
-        figures = reply | reply.get("findings", {})
-        return Seen.of(step_id, "permissionDecision" in said, prompt, figures)
+        blocked = "permissionDecision" in said and not reply.get("hold")
+        return Seen.of(step_id, blocked, prompt, reply | reply.get("findings", {}))
 
     async def report(self, seen, *, ok=True, output=""):
-        if ok:
-            await self.fire("PostToolUse", **self.calls[seen.step_id], tool_response=output)
-        else:
-            await self.fire("PostToolUseFailure", **self.calls[seen.step_id], error=output)
+        event, name = ("PostToolUse", "tool_response") if ok else ("PostToolUseFailure", "error")
+        said = await self.fire(event, **self.calls[seen.step_id], **{name: output})
+        return said.get("additionalContext", "")
 
 
 class HttpRun(Driven):

@@ -1,4 +1,4 @@
-"""Plays Claude Code's part: one session's command fails, and the next session is warned.
+"""Plays Claude Code's part: two sessions fail and recover, and the next one is briefed.
 
 forewarn up -- python examples/claude_code/two_sessions.py
 """
@@ -10,19 +10,20 @@ import uuid
 
 from forewarn import SyncGuard
 
-HOOK = [sys.executable, "-m", "forewarn.integrations.claude_code"]
-CALL = {"tool_name": "Bash", "tool_input": {"command": "git log"}, "tool_use_id": "toolu_1"}
+HOOK = [sys.executable, "-m", "forewarn.integrations.hook"]
 
 
-def send(session: str, event: str, **fields: object) -> str:
-    message = {"session_id": session, "hook_event_name": event, **CALL, **fields}
+def send(session: str, event: str, command: str = "", **fields: object) -> str:
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    message = {"session_id": session, "hook_event_name": event, **call, **fields}
     result = subprocess.run(HOOK, input=json.dumps(message), stdout=subprocess.PIPE, text=True)
     return result.stdout.strip() or "(nothing)"
 
 
-first, second = str(uuid.uuid4()), str(uuid.uuid4())
-print("The first session hears:", send(first, "PreToolUse"))
-send(first, "PostToolUseFailure", error="Exit code 127\nbash: git: command not found")
+for session in str(uuid.uuid4()), str(uuid.uuid4()):
+    send(session, "PostToolUseFailure", "git log", error="bash: git: command not found")
+    send(session, "PostToolUse", "apt-get install -y git", tool_response="Setting up git")
+    send(session, "PostToolUse", "git log", tool_response="commit 1a2b3c")
 with SyncGuard() as guard:
     guard.settle()
-print("The second session hears:", send(second, "PreToolUse"))
+print("The next session hears:", send(str(uuid.uuid4()), "SessionStart"))

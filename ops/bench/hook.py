@@ -12,12 +12,14 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
 from forewarn_shared.settings import Settings
 from forewarn_workers.local.stack import local_stack
 
 BASELINE = "import redis"
-HOOK = [sys.executable, "-m", "forewarn.integrations.claude_code"]
+HOOK = [sys.executable, "-m", "forewarn.integrations.hook"]
 LIMIT = 2.0
 
 
@@ -31,18 +33,34 @@ def timed(command: list[str], event: dict[str, object], environment: dict[str, s
     return (time.perf_counter() - start) * 1000
 
 
-def events(number: int) -> list[dict[str, object]]:
+def events(number: int) -> list[dict[str, Any]]:
     """One step of a long session. Every other one fails."""
     command = f"python -m pytest tests/test_part_{number}.py -x"
-    call = {"session_id": "bench", "tool_name": "Bash", "tool_input": {"command": command}}
+    call = {
+        "session_id": "bench",
+        "cwd": str(Path.cwd()),
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+    }
     step = {**call, "tool_use_id": f"toolu_{number}"}
     output = "\n".join(f"tests/test_part_{number}.py::test_case_{n} PASSED" for n in range(40))
-    result: dict[str, object] = (
+    result: dict[str, Any] = (
         {"hook_event_name": "PostToolUse", "tool_response": {"stdout": output}}
         if number % 2
         else {"hook_event_name": "PostToolUseFailure", "error": f"Exit code 1\n{output}"}
     )
-    return [{**step, "hook_event_name": "PreToolUse"}, {**step, **result}]
+    batch: dict[str, Any] = {
+        "hook_event_name": "PostToolBatch",
+        "tool_calls": [{**step, "tool_response": output}],
+    }
+    start = {"session_id": f"bench-{number}", "hook_event_name": "SessionStart"}
+    prompt = {**start, "hook_event_name": "UserPromptSubmit", "prompt": "Make the tests pass"}
+    made: list[dict[str, Any]] = [
+        {**step, "hook_event_name": "PreToolUse"},
+        {**step, **result},
+        {**step, **batch},
+    ]
+    return [start, prompt, *made]
 
 
 def main() -> int:

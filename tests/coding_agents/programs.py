@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,10 @@ class Program:
         assert self.model.requests[prompt], self.result.stdout + self.result.stderr
         return self.model.requests[prompt]
 
+    def forewarn(self, *arguments):
+        command = [sys.executable, "-P", "-m", "forewarn_workers.cli", *arguments]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True)
+
     def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
@@ -100,6 +105,7 @@ class ClaudeCode(Program):
 
 class Codex(Program):
     name = command = "codex"
+    approves_hooks = False
 
     def set_up(self):
         settings = """check_for_update_on_startup = false
@@ -113,7 +119,10 @@ features.apps = false
         provider = f'{{name="scripted",base_url="{url}/v1",wire_api="responses",env_key="KEY"}}'
         model = ["-c", f"model_providers.scripted={provider}", "-c", "model_provider=scripted"]
         # Its sandbox needs privileges that a container lacks, and the script is ours.
-        return ["exec", *model, "-m", "gpt-5.5", "-s", "danger-full-access", prompt], {"KEY": KEY}
+        flags = ["-m", "gpt-5.5", "-s", "danger-full-access"]
+        # Its switch for automation stands in for a person's approval of the hooks.
+        flags += ["--dangerously-bypass-hook-trust"] if self.approves_hooks else []
+        return ["exec", *model, *flags, prompt], {"KEY": KEY}
 
     def shell(self, command):
         return "exec_command", {"cmd": command, "login": False}
@@ -124,6 +133,9 @@ features.apps = false
     def edit(self, path, old, new):
         patch = f"*** Update File: {path}\n@@\n-{old}\n+{new}"
         return "apply_patch", f"*** Begin Patch\n{patch}\n*** End Patch\n"
+
+    def delegate(self, prompt):
+        return "multi_agent_v1.spawn_agent", {"message": prompt}
 
 
 class Gemini(Program):
@@ -155,6 +167,9 @@ class Gemini(Program):
     def edit(self, path, old, new):
         change = {"old_string": old, "new_string": new, "instruction": "Change it"}
         return "replace", {"file_path": str(path), **change}
+
+    def delegate(self, prompt):
+        return "invoke_agent", {"agent_name": "generalist", "prompt": prompt}
 
 
 class OpenCode(Program):

@@ -10,10 +10,10 @@ import uuid
 import pytest
 from redis import Redis
 
-from forewarn.integrations.claude_code._input import HookInput
 from forewarn_shared.wire.keys import Keys
 from support import CLONE, NO_GIT, ROOT, python, teach
 
+# As 0.1.0 had people put it in their settings.
 HOOK = [sys.executable, "-m", "forewarn.integrations.claude_code"]
 COMMAND = CLONE["args"]["command"]
 BASH = {"tool": "Bash", "args": CLONE["args"]}
@@ -79,25 +79,28 @@ async def known(guard):
     await teach(guard, BASH, output=ERROR, runs=12)
 
 
-async def test_one_session_warns_the_next_once(guard):
-    first = Session()
-    assert first.propose() == {}
-    first.fail()
-    assert await guard.settle()
-    second = Session()
-    answer = second.propose()
-    assert "command not found" in notes(answer)
-    assert decision(answer) is None
-    assert second.propose() == {}
-    second.fail()
-    assert await guard.settle()
+async def test_a_warning_that_would_only_repeat_the_error_is_counted_but_not_said(guard):
+    for _ in range(2):
+        session = Session()
+        assert session.propose() == {}
+        session.fail()
+        assert await guard.settle()
     stats = await guard.stats()
     assert (stats["failures"], stats["warnings_came_true"]) == (2, 1)
 
 
-def test_a_sub_agent_is_told_what_its_parent_was(known):
+async def test_a_fix_is_told_once_and_to_a_sub_agent_again(guard):
+    install = {"tool": "Bash", "args": {"command": "apt-get install -y git"}}
+    for _ in range(2):
+        run = guard.run()
+        run.record_step(**BASH, ok=False, output=ERROR)
+        run.record_step(**install, ok=True)
+        run.record_step(**BASH, ok=True)
+    await teach(guard, BASH, output=ERROR, runs=6)
     parent = Session()
-    assert notes(parent.propose())
+    answer = parent.propose()
+    assert "apt-get install -y git" in notes(answer) and decision(answer) is None
+    assert parent.propose() == {}
     assert notes(Session(**parent.fields, agent_id="a1", agent_type="Explore").propose())
 
 
@@ -216,19 +219,20 @@ def test_the_printed_settings_run_as_they_stand(known):
     hooks = json.loads(Session("--print-config", "--policy=block").raw("").stdout)["hooks"]
     assert {"PreToolUse", "PostToolUse", "PostToolUseFailure"} < set(hooks)
     session = Session(command=shlex.split(hooks["PreToolUse"][0]["hooks"][0]["command"]))
-    assert session.send("SessionStart") == {}
+    assert "command not found" in notes(session.send("SessionStart"))
     assert decision(session.propose()) == "deny"
 
 
 def test_a_tool_call_imports_nothing_slow(known):
     code = """
 import sys
-from forewarn.integrations.claude_code._command import main
+from forewarn.integrations.hook._command import main
 main()
 print(*sys.modules)
 """
     event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}
-    printed = python(code, input=json.dumps({**event, "tool_input": BASH["args"]})).stdout
+    data = json.dumps({**event, "tool_input": BASH["args"]})
+    printed = python(code, "--policy=block", input=data).stdout
     assert "command not found" in printed
     assert not set(printed.split()) & {"pydantic", "structlog", "tree_sitter", "yaml"}
 
@@ -236,24 +240,4 @@ print(*sys.modules)
 async def test_the_example_runs():
     script = [sys.executable, os.fspath(ROOT / "examples" / "claude_code" / "two_sessions.py")]
     result = await asyncio.to_thread(subprocess.run, script, capture_output=True, text=True)
-    assert "Forewarn notes" in result.stdout, result.stderr
-
-
-@pytest.mark.parametrize(
-    ("fields", "ok"),
-    [
-        ({"tool_response": {"stdout": "Error: a line of the log", "stderr": ""}}, True),
-        ({"tool_response": {"status": "async_launched", "agentId": "a9"}}, None),
-        ({"tool_response": "2 of 3 checks went badly", "turn_id": "t1"}, None),
-        ({"tool_response": "bash: make: command not found", "turn_id": "t1"}, False),
-        ({"hook_event_name": "PostToolUseFailure", "error": "make needs approval"}, None),
-    ],
-)
-def test_a_result_counts_only_if_its_outcome_is_known(fields, ok):
-    call = {
-        "hook_event_name": "PostToolUse",
-        "tool_name": "Bash",
-        "tool_input": {"command": "make"},
-    }
-    result = HookInput(call | fields).result()
-    assert (result and result[0]) is ok
+    assert "apt-get install -y git" in result.stdout, result.stderr

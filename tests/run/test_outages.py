@@ -6,7 +6,7 @@ import pytest
 
 from forewarn import Guard, GuardrailTriggered
 from forewarn._link.cache import Cache
-from forewarn.integrations.claude_code._session import Session
+from forewarn.integrations.hook._session import Session
 from forewarn_shared.controls.rules import rule_from
 from forewarn_workers.operate.controls import add_rules
 from ways import only

@@ -7,9 +7,8 @@ import pytest
 from mcp import Client
 
 from forewarn._link.waiting import ask
-from forewarn.integrations.claude_code._handling import handle
-from forewarn.integrations.claude_code._input import HookInput
-from forewarn.integrations.claude_code._options import read_options
+from forewarn.integrations.hook._command import respond
+from forewarn.integrations.hook._options import read_options
 from forewarn.integrations.mcp._server import build_server
 from forewarn_shared.controls.document import held_out
 from forewarn_shared.controls.rules import rule_from
@@ -26,7 +25,8 @@ def hook(options):
         given = {"url": options["url"], "namespace": options["namespace"], "deadline": "30"}
         call = {"tool_name": "bash", "tool_input": CLONE["args"], "tool_use_id": new_id()}
         data = {"hook_event_name": event, "session_id": session, **call, **fields}
-        answer, problem = handle(read_options(None, given | (settings or {})), HookInput(data))
+        chosen = read_options(None, given | (settings or {}), "claude-code")
+        answer, problem = respond("claude-code", chosen, data)
         assert problem is None
         return answer.get("hookSpecificOutput", {})
 
@@ -36,6 +36,7 @@ def hook(options):
 @pytest.mark.parametrize("own", ["block", "record_only"])
 async def test_the_hook_obeys_modes(guard, steer, hook, own):
     await teach(guard, runs=3)
+    await steer(add_rules, [rule_from({"name": "clones", "tool": "bash", "advice": "Go shallow."})])
     said = {}
     for mode in "off", "shadow", "warn", "block":
         await steer(set_mode, mode, agent="claude-code")

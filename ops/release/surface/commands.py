@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Collection, Iterator
 
-from forewarn.integrations.claude_code._command import _parser as hook_parser
+from forewarn.integrations.hook._command import _parser as hook_parser
 from forewarn.integrations.mcp._command import _parser as mcp_parser
 from forewarn_workers.cli import _parser as forewarn_parser
 

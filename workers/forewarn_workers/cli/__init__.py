@@ -24,6 +24,7 @@ from forewarn_workers.cli import (
     facts,
     governing,
     impact,
+    install,
     keys,
     lessons,
     memory,
@@ -52,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("forewarn"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (
+        install,
         serving,
         playback,
         check,

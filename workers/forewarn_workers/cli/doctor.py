@@ -14,10 +14,19 @@ def register(commands: Commands) -> None:
 
 
 def doctor(options: argparse.Namespace, settings: Settings) -> int:
-    """Check the servers, the schema, the workers, the model and the lag. Changes nothing."""
+    """Check the servers, schema, workers, model, lag and coding agents. Changes nothing."""
+    from forewarn_workers.doctor.coding_agents import coding_agents, team_server
     from forewarn_workers.doctor.examining import examine
+    from forewarn_workers.wiring.places import Installed
 
-    findings = examine(_with_servers(settings))
+    installed = Installed.load()
+    joined = installed.settings.get("url")
+    if joined and not (settings.database_url or settings.data_dir):
+        namespace = installed.settings.get("namespace", settings.namespace)
+        findings = [team_server(settings.url or joined, namespace)]
+    else:
+        findings = examine(_with_servers(settings))
+    findings += coding_agents(installed)
     statuses = [finding.status for finding in findings]
     if options.json:
         print_json([finding._asdict() for finding in findings])

@@ -1,4 +1,4 @@
-"""`forewarn-hook`, for Claude Code. The command is public; nothing in here is.
+"""`forewarn-hook`, for coding agents. The command is public; nothing in here is.
 
 It is a new process on every tool call, so what that path imports is kept to redis and the
 standard library: no pydantic, and no `Guard`.

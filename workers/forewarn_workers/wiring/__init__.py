@@ -1,0 +1,1 @@
+"""Wires the hook into coding agents, through their own settings."""
