@@ -117,6 +117,10 @@ STUCK = {
         "repeated_call",
         rounds(10, lambda n: call("get_stock", "3 left", sku="A1", justification=WORDS[n])),
     ),
+    "a look with a reworded reason": (
+        "repeated_call",
+        rounds(10, lambda n: call("get_stock", "3 left", sku="A1", reason=WORDS[n])),
+    ),
     "one message with fresh receipts": (
         "repeated_call",
         rounds(30, lambda n: call("send_message", {"message_id": 840 + n}, text="Any news?")),

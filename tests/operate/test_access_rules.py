@@ -8,7 +8,6 @@ import uuid
 from pathlib import Path
 
 import pytest
-from operations.manual import redis_command
 from redis import Redis
 from redis.exceptions import NoPermissionError
 
@@ -19,6 +18,7 @@ from forewarn_shared.wire.events import EVENT_FIELD
 from forewarn_shared.wire.keys import NAMESPACES, Keys, doorbell
 from forewarn_workers.local.stack import WorkerProcess, local_stack
 from integrations.test_claude_code import Session, notes
+from operate.manual import redis_command
 from support import CLONE, NO_GIT, eventually, forewarn, step, teach
 
 PATIENT = {"deadline": 20, "connect_timeout": 20, "stale_after": 50, "close_timeout": 20}

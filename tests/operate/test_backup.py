@@ -6,7 +6,6 @@ import os
 
 import asyncpg
 import pytest
-from operations import manual
 
 from forewarn import Guard
 from forewarn_shared.settings import Settings
@@ -16,6 +15,7 @@ from forewarn_workers.local.stack import local_stack
 from forewarn_workers.runtime.services import connect
 from forewarn_workers.store import transfer
 from forewarn_workers.worker import run_worker
+from operate import manual
 from support import CLONE, Bench, eventually, teach
 
 BUILD = {"tool": "bash", "args": {"command": "make release"}}

@@ -33,6 +33,8 @@ _ERROR_READ = 300
 
 # For such a tool, the model's words are the call.
 _THINKING_TOOL = re.compile(r"think|thought|reason|reflect", re.IGNORECASE)
+# A call that changes something may store these. One that only reads has no other use for them.
+_WHY = frozenset(["reason", "purpose", "intent", "why"])
 _POLL_TOOL = re.compile(r"status|poll|wait|progress|health|(?<![a-z])tail", re.IGNORECASE)
 _SEARCH_TOOL = re.compile(r"search|query|look_?up|retriev|(?<![a-z])ask", re.IGNORECASE)
 _SEARCH_KEYS = frozenset(["q", "query", "question", "search", "keywords", "terms"])
@@ -48,6 +50,8 @@ def steady_arguments(call: Call, args: Mapping[str, Any]) -> str:
     """The arguments as text, without commentary or those that differ on every attempt."""
     if call.commentary and not _THINKING_TOOL.search(call.tool):
         args = {name: value for name, value in args.items() if name not in call.commentary}
+    if not _WHY.isdisjoint(args) and not _WHY.issuperset(args) and call.read_only:
+        args = {name: value for name, value in args.items() if name not in _WHY}
     return _encode(_steady(args))
 
 
