@@ -111,6 +111,7 @@ FAILING = "FAILED tests/test_a.py::test_total - assert 1 == 2\n1 failed, 3 passe
         ("rg total src", no("rg"), "grep -rn total src", "`grep -rn`", "rg"),
         ("pytest", FAILING, "uv run pytest tests/test_b.py", None, None),
         ("pytest", no("pytest"), "uv run pytest --version", None, None),
+        ("npm test", FAILING, "npm run test:unit", None, None),
         ("npm test", 'npm error Missing script: "test"', "npm run build", None, None),
         ("python a.py", NO_MODULE, "uv run python b.py", None, None),
         ("ruff check", no("ruff"), "flake8", None, None),

@@ -57,8 +57,11 @@ def cause_line(cause: Cause, operation: str) -> Briefed:
     named = operation and operation not in cause.line
     text = f"{operation} fails with {quote(cause.line)}" if named else quote(cause.line)
     remedy = cause.remedy and fill_template(cause.remedy.text, {})
-    if cause.remedy and remedy:
-        text = f"Fix: {quote(remedy, whole=not cause.remedy.runs)}. Otherwise {text}"
+    # A small model copies the name that it read last, so the line ends with the right one.
+    if cause.remedy and cause.remedy.instead and "<" not in cause.remedy.instead:
+        text = f"{text}. Use {quote(cause.remedy.instead)}."
+    elif cause.remedy and remedy:
+        text = f"{text}. Fix: {quote(remedy, whole=not cause.remedy.runs)}."
     return Briefed(cause.id, text, cause.kind, cause.key, remedy, cause.runs, cause.pinned)
 
 

@@ -37,6 +37,8 @@ class Remedy(NamedTuple):
     kind: FixKind
     # In how many runs it worked; 0 if an operator wrote it.
     runs: int
+    # If it replaces a name or a command: only what to use.
+    instead: str | None = None
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ def rows_of(readings: Sequence[Reading]) -> list[dict[str, Any]]:
                 "error": fix.cause,
                 "key": fix.key,
                 "text": fix.text,
+                "instead": fix.instead,
                 "hazard": injection_in(fix.text) or fix.hazard,
                 "kind": fix.kind,
                 "unexplained": fix.unexplained,
@@ -63,7 +64,8 @@ def rows_of(readings: Sequence[Reading]) -> list[dict[str, Any]]:
 def _step(event: Step, action: Action, result: Result) -> RunStep:
     # A step that hides an error is no proof of a fix, and no part of one.
     ok = event.ok and result.kind != "unknown"
-    return RunStep(action, ok, result.text, "" if event.subject else _scope(event))
+    is_own = not event.subject and _scope(event).startswith("repo=")
+    return RunStep(action, ok, result.text, _scope(event) if is_own else "")
 
 
 def _scope(event: Step) -> str:
@@ -112,5 +114,6 @@ def _agreed(rows: Sequence[Row], scope: str) -> FixEvidence:
         seconded=seconded,
         of_subject=shown["subject"] != 0,
         scope=scope,
+        instead=shown.get("instead"),
         approved=bool(shown.get("approved")),
     )

@@ -67,9 +67,10 @@ def hint_for(
     elif kind != "finding" and replica.causes.kind_here(failure.key, kind, context):
         fill, own = Filler(action.args, action.tool), _lesson(replica, action, failure)
         remedy = cause.remedy if cause and kind in TOLD else None
-        # What mended this very call fits it better than what mended its cause.
-        if own and own.fix and (kind in TOLD or _same_record(own, fill, subject)):
-            remedy = Remedy(own.fix, own.fix_kind or "written", own.fix_runs)
+        # What mended this very call fits it best, unless this scope has a remedy of its own.
+        if own and own.fix and (kind in TOLD or _same_record(own, action, fill, subject)):
+            yields = remedy and cause and cause.local and own.fix_runs
+            remedy = remedy if yields else Remedy(own.fix, own.fix_kind or "written", own.fix_runs)
         if remedy and is_news(text := fill(remedy.text), action, result.text):
             name = cause.id if cause else own.id if own else to_hex(failure.key)
             said = f"{_credit(remedy.runs)}: {quote(text)}"
@@ -103,9 +104,11 @@ def _lesson(replica: Replica, action: Action, failure: Failure) -> Lesson | None
     )
 
 
-def _same_record(lesson: Lesson, fill: Filler, subject: str | None) -> bool:
+def _same_record(lesson: Lesson, action: Action, fill: Filler, subject: str | None) -> bool:
     """A lesson does not say whose record it was, so a run for a subject hears of none."""
-    return subject is None and not SLOT.search(fill(lesson.feedback))
+    # The same command is about the same files, though it may not name them.
+    same = action.language == "shell" or not SLOT.search(fill(lesson.feedback))
+    return same and subject is None
 
 
 def _incident(replica: Replica, action: Action, failure: Failure, now: float) -> Advice | None:

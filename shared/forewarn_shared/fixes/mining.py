@@ -87,6 +87,7 @@ def _finished(
         kind=remedy.kind,
         unexplained=remedy.unexplained,
         reach="scope" if is_own else "fallback" if remedy.way == "look" else None,
+        instead=remedy.instead,
         cause=stumble.failure.key,
     )
 

@@ -11,7 +11,7 @@ _WORDING: dict[Way, tuple[FixKind, str]] = {
     "run": ("prepare", "first run: {new}"),
     "call": ("prepare", "first call: {new}"),
     "set": ("prepare", "set the environment variable {new}"),
-    "look": ("change", "look up the real {old} first: {new}"),
+    "look": ("prepare", "look up the real {old} first: {new}"),
     "swap": ("change", "use {new} instead of {old}"),
     "add": ("change", "add {new}"),
     "drop": ("change", "drop {old}"),
@@ -32,14 +32,21 @@ class Remedy(NamedTuple):
     source: Action | None = None
     # It installs something that the error does not account for.
     unexplained: bool = False
+    # What `new` is the name of, such as a table.
+    sort: str = ""
 
     @property
     def kind(self) -> FixKind:
         return _WORDING[self.way][0]
 
     @property
+    def instead(self) -> str | None:
+        """For a swap, only the right thing. A small model copies whichever name it read last."""
+        return self.new.strip("`") if self.way == "swap" else None
+
+    @property
     def text(self) -> str:
-        return _WORDING[self.way][1].format(new=self.new, old=self.old)
+        return _WORDING[self.way][1].format(new=f"{self.sort} {self.new}".strip(), old=self.old)
 
 
 def as_code(command: str) -> str:

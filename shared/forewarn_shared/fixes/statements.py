@@ -92,7 +92,7 @@ def _renaming(before: Statement, after: Statement, kind: str, bad: str) -> Remed
     tables = [table for table, name in after.columns if name == good and mentions(shown, table)]
     if kind == "column" and len(set(tables)) == 1:
         was += f" in table {tables[0]}"
-    return Remedy("swap", f"{kind} {now}", was, f"{kind} {now} {was}".lower())
+    return Remedy("swap", now, was, f"{kind} {now} {was}".lower(), sort=kind)
 
 
 def _tokens(statement: Statement) -> list[str]:

@@ -19,7 +19,7 @@ class RunStep:
     action: Action
     ok: bool
     output: str
-    # The repository or image whose own words a fix may keep. None may if a subject is involved.
+    # The repository whose own words a fix may keep. None may if a subject is involved.
     scope: str = ""
 
     @cached_property
@@ -48,6 +48,7 @@ class MinedFix:
     # Set if only its cause serves it: it holds a scope's own words, or stands in for an exact one.
     reach: Literal["scope", "fallback"] | None
     cause: int
+    instead: str | None
 
 
 class Stumble(NamedTuple):

@@ -230,7 +230,7 @@ def served_cause(cause: CauseEvidence, settings: Settings, common: Container[int
         if fix is None:
             return None
         text = hide_rare_words(fix.text, common, "") if fix.of_subject else fix.text
-        return Remedy(text, fix.kind, fix.runs)
+        return Remedy(text, fix.kind, fix.runs, fix.instead if text == fix.text else None)
 
     line, remedy = readable(shown(total.line)), remedy_in("")
     known = {}

@@ -134,6 +134,10 @@ class FixEvidence:
     scope: str = ""
     # Among a cause's remedies: an operator let it through, for one of the cause's lessons.
     approved: bool = False
+    # For one that replaces a name or a command: the part of `text` that says what to use.
+    instead: str | None = None
+    # It holds words that only its scope may read.
+    own_words: bool = False
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import parse_call, parse_text
 from forewarn_shared.actions.parts import meant
+from forewarn_shared.causes import TOLD
 from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.evidence import (
     ActionEvidence,
@@ -187,6 +188,9 @@ def _best(
 
 
 def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Container[int]) -> Lesson:
+    # A lesson is read in every scope, so the fix of one scope is served with its cause.
+    if fix and (fix.own_words or (fix.scope and lesson.kind in TOLD)):
+        fix = None
     if fix and fix.of_subject:
         fix = replace(fix, text=hide_rare_words(fix.text, common, lesson.trigger))
     return Lesson(

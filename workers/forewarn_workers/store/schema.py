@@ -189,6 +189,8 @@ table(
     Column("scope", Text),
     # Set if only the cause serves it: "scope" for a scope's own words, or "fallback".
     Column("reach", Text),
+    # The part of `text` that says what to use in place of something else.
+    Column("instead", Text),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
 )

@@ -28,6 +28,7 @@ def _give_fixes_their_kind() -> None:
     op.add_column("fixes", sa.Column("unexplained", sa.Boolean()))
     op.add_column("fixes", sa.Column("scope", sa.Text()))
     op.add_column("fixes", sa.Column("reach", sa.Text()))
+    op.add_column("fixes", sa.Column("instead", sa.Text()))
 
 
 def _count_words_by_subject() -> None:
