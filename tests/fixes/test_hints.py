@@ -117,6 +117,15 @@ async def test_no_hint_repeats_the_error_or_speaks_of_a_finding(guard):
     assert hinted(guard, "make check", finding) is None
 
 
+async def test_a_swap_is_hinted_only_to_a_call_that_holds_what_it_replaces(guard):
+    def asking(field):
+        return f"ctl jobs --json {field}", f'Unknown field: "{field}"'
+
+    await teach(guard, *asking("startTime"), asking("start_time")[0])
+    assert hinted(guard, *asking("startTime")) == "use start_time instead of startTime"
+    assert hinted(guard, *asking("endDate")) is None
+
+
 async def test_a_passing_error_is_hinted_only_during_an_incident(guard):
     call, error = "curl -f https://api.example/v1/rates", "curl: (22) returned error: 503"
 

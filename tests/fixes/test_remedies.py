@@ -177,6 +177,8 @@ def test_a_field_that_the_same_call_lacked(encoded):
         "pass argument page as {id, space: {key}}"
     ]
     assert texts(failed, get(None, {"id": "p-18", "space": {"key": "Ngozi"}})) == []
+    named = get("Page p-17 not found in any space", {"id": "p-17"})
+    assert texts(named, get(None, {"id": "p-18", "space": {"key": "Ngozi"}})) == []
 
 
 def test_another_tool_stands_in_only_for_one_that_cannot_do_the_job():

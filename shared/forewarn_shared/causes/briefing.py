@@ -58,8 +58,10 @@ def cause_line(cause: Cause, operation: str) -> Briefed:
     text = f"{operation} fails with {quote(cause.line)}" if named else quote(cause.line)
     remedy = cause.remedy and fill_template(cause.remedy.text, {})
     # A small model copies the name that it read last, so the line ends with the right one.
-    if cause.remedy and cause.remedy.instead and "<" not in cause.remedy.instead:
-        text = f"{text}. Use {quote(cause.remedy.instead)}."
+    instead = cause.remedy and cause.remedy.instead
+    # If the line has lost a word, only the whole remedy says what is replaced.
+    if instead and "<" not in instead and "…" not in cause.line:
+        text = f"{text}. Use {quote(instead)}."
     elif cause.remedy and remedy:
         text = f"{text}. Fix: {quote(remedy, whole=not cause.remedy.runs)}."
     return Briefed(cause.id, text, cause.kind, cause.key, remedy, cause.runs, cause.pinned)

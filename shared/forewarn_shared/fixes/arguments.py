@@ -113,7 +113,10 @@ def shape_change(stumble: Stumble, later: Action, *, undisturbed: bool) -> Remed
     # A response's envelope has fields of its own, such as `headers`.
     said = stumble.failure.line if stumble.error.startswith("{") else complaint(stumble.error)
     named = [gain for gain in gains if any(mentions(said, name) for name in gain[2])]
-    if not named and not (undisturbed and len(gains) == 1 and _keeps_values(old, new)):
+    explained = bool(named) or (undisturbed and len(gains) == 1)
+    # Where a record was not found, another id would explain the success better.
+    needs_values = not named or stumble.failure.kind == "record"
+    if not explained or (needs_values and not _keeps_values(old, new)):
         return None
     path, fields, gained = (named or gains)[0]
     tool = later.tool or ""

@@ -22,7 +22,7 @@ _WORD = re.compile(r"[a-z\d]+")
 _FRAME = frozenset(
     _WORD.findall(
         "first run call use instead of add pass argument arguments as and a an the environment"
-        " variable table column function in value id path name n"
+        " variable table column function in value id path name n this command"
     )
 )
 _READ = 2_000
@@ -71,6 +71,8 @@ def hint_for(
         if own and own.fix and (kind in TOLD or _same_record(own, action, fill, subject)):
             yields = remedy and cause and cause.local and own.fix_runs
             remedy = remedy if yields else Remedy(own.fix, own.fix_kind or "written", own.fix_runs)
+        if remedy and kind != "environment" and not _replaces_something(remedy, action):
+            return None
         if remedy and is_news(text := fill(remedy.text), action, result.text):
             name = cause.id if cause else own.id if own else to_hex(failure.key)
             said = f"{_credit(remedy.runs)}: {quote(text)}"
@@ -89,6 +91,16 @@ def is_news(remedy: str, action: Action, error: str) -> bool:
         return False
     said = f"{action.tool} {telling_part(error)}".lower()
     return not all(re.search(rf"(?<![a-z\d]){word}(?![a-z\d])", said) for word in fresh or words)
+
+
+def _replaces_something(remedy: Remedy, action: Action) -> bool:
+    """One cause may cover many names, and a swap for one of them is no help with another."""
+    if not remedy.instead:
+        return True
+    new = _WORD.findall(remedy.instead.lower())
+    old = set(_WORD.findall(SLOT.sub("", remedy.text).lower())) - _FRAME - set(new)
+    call = " ".join([action.tool or "", (action.script or "")[:_READ], *map(str, action.args)])
+    return not old or not old.isdisjoint(_WORD.findall(call.lower()))
 
 
 def _credit(runs: int) -> str:
