@@ -73,6 +73,25 @@ def test_a_variable_is_named_without_its_value(run, tmp_path):
         ]
 
 
+def test_what_a_project_names_in_its_own_way(run, tmp_path):
+    (tmp_path / "Makefile").write_text(MAKEFILE)
+    (tmp_path / "seed.sh").write_text("echo 1 > rates.csv")
+    (tmp_path / "start.sh").write_text('cat "${RATES_FILE:?is not set}"')
+
+    def found(*commands):
+        return texts(*(run(one, "make", "repo=a") for one in commands))
+
+    assert found("make test", "make other") == ["use `make other` instead of `make test`"]
+    assert found("make test", "make codegen") == []
+    assert found("cat rates.csv", "sh seed.sh", "cat rates.csv") == ["first run: sh seed.sh"]
+    assert found("nosuchtool rates.csv", "sh seed.sh rates.csv") == [
+        "use `sh seed.sh` instead of nosuchtool"
+    ]
+    assert found("bash start.sh", "RATES_FILE=rates.csv bash start.sh") == [
+        "set the environment variable RATES_FILE=rates.csv"
+    ]
+
+
 def test_a_way_out_that_the_error_states(run):
     run("git init -q", "git")
     assert texts(run("git stauts"), run("git status"))[0].startswith("use status instead of ")

@@ -97,6 +97,7 @@ def _hidden(call: Call) -> int:
 
 _TASK_RUNNER = re.compile(r"make|just|task|rake|mage|nx|turbo|(?:\S*/)?(?:gradlew?|mvnw?)")
 _HAS_VERBS = re.compile(r"p?npm|yarn|bun|deno|composer|cargo|go|dotnet|pip[\d.]*|uv|poetry|bundle")
+_INTERPRETERS = ("python", "node", "ruby", "php", "perl", "sh", "bash")
 _TASK = re.compile(r"[a-z][\w:.-]*")
 
 
@@ -109,13 +110,24 @@ def task_of(words: Sequence[str]) -> tuple[str, int]:
     return "", 1
 
 
+def names_a_script(words: Sequence[str]) -> bool:
+    """As opposed to a verb of the runner's own, such as `npm install`."""
+    task, length = task_of(words)
+    by_name = _TASK_RUNNER.fullmatch(words[0]) or words[0] in ("pnpm", "yarn")
+    return bool(task) and bool(length == 3 or by_name or task == "generate")
+
+
+def is_interpreted(command: Command) -> bool:
+    """Whether it runs a script from a file, as `python seed.py` does."""
+    script = "".join(command.words[:1])
+    return command.name in _INTERPRETERS and bool(EXTENSION.search(script))
+
+
 def is_project_task(pipeline: Pipeline) -> bool:
     """Whether it runs something that the project itself defines."""
     words = pipeline.command
-    task, length = task_of(words)
-    scripted = length == 3 or _TASK_RUNNER.fullmatch(words[0]) or words[0] in ("pnpm", "yarn")
-    local = words[0].startswith("./") or (words[0] in ("sh", "bash") and len(words) == 2)
-    return len(pipeline.commands) == 1 and bool((task and scripted) or local or task == "generate")
+    is_local = words[0].startswith("./") or (words[0] in ("sh", "bash") and len(words) == 2)
+    return len(pipeline.commands) == 1 and (is_local or names_a_script(words))
 
 
 # Words a command for another run: its template, with the harmless operands put back.

@@ -162,7 +162,7 @@ class _Search:
         remedy = remedy or self._named(later, deeds)
         if remedy or not (again and self.sure) or self.stumble.failure.kind == "transient":
             return remedy
-        return find_task(action, deeds) if deeds else find_folder(action, later)
+        return find_task(action, error, deeds) if deeds else find_folder(action, later)
 
     def _named(self, later: Action, deeds: Sequence[Deed]) -> Remedy | None:
         """What the error itself calls for."""

@@ -8,11 +8,11 @@ from forewarn_shared.actions import Action
 from forewarn_shared.calls import Statement
 from forewarn_shared.fixes.commands import (
     Pipeline,
+    is_interpreted,
     is_project_task,
     own_command,
     pipelines_of,
     shown_command,
-    shown_words,
 )
 from forewarn_shared.fixes.installs import Install, read_install, refreshes_index
 from forewarn_shared.fixes.remedy import Remedy
@@ -28,7 +28,7 @@ from forewarn_shared.fixes.steps import (
 )
 from forewarn_shared.templates import call_template
 from forewarn_shared.templates.slots import SLOT
-from forewarn_shared.templates.vocabulary import is_identifier, parts
+from forewarn_shared.templates.vocabulary import EXTENSION, is_identifier, parts
 
 _MOST_WORDS = 24
 _ABSENT = r"no such file|not exist|doesn't exist|non-?existent|not found|cannot (?:open|create)"
@@ -142,28 +142,33 @@ def find_deed(failed: Action, error: str, deeds: Sequence[Deed]) -> Remedy | Non
     return None
 
 
-def find_task(failed: Action, deeds: Sequence[Deed]) -> Remedy | None:
+def find_task(failed: Action, error: str, deeds: Sequence[Deed]) -> Remedy | None:
     """Errors seldom name the task that was needed, so it counts if nothing else was done."""
-    tasks = [deed.pipeline for deed in deeds if deed.pipeline and is_project_task(deed.pipeline)]
-    if len(deeds) != 1 or not tasks or len(tasks[0].words) > _MOST_WORDS:
+    if len(deeds) != 1 or (task := deeds[0].pipeline) is None or len(task.words) > _MOST_WORDS:
         return None
-    own = {one.command for one in pipelines_of(failed.call)}
-    if tasks[0].command in own or _NO_PREPARATION.search(" ".join(tasks[0].command)):
+    # Agents also run scripts just to look around, so those count only where something was absent.
+    absent = re.search(_ABSENT + "|no such table", error, re.IGNORECASE)
+    made_it = absent and not missing_programs(error) and is_interpreted(task.commands[0])
+    if not (made_it or is_project_task(task)) or _NO_PREPARATION.search(" ".join(task.command)):
         return None
-    return _run_remedy(failed, deeds[0].action, tasks)
+    if task.command in {one.command for one in pipelines_of(failed.call)}:
+        return None
+    return _run_remedy(failed, deeds[0].action, [task])
 
 
 def find_variable(failed: Action, error: str, actions: Sequence[Action]) -> Remedy | None:
     """The error names a variable that the failing call did not set, and one of these steps did."""
     had = _settings(failed)
     for action in reversed(actions):
-        named = [
-            shown if not SLOT.search(shown := shown_words([word], failed)[0]) else name
-            for name, word in _settings(action).items()
-            if name not in had and name in error and mentions(error, name) and is_identifier(name)
-        ]
-        if named:
-            return Remedy("set", " and ".join(sorted(named)[:3]), source=action)
+        shown, own = [], []
+        for name, word in sorted(_settings(action).items()):
+            if name not in had and name in error and mentions(error, name) and is_identifier(name):
+                masked, value = shown_command([word], failed), word.partition("=")[2]
+                shown.append(name if SLOT.search(masked) else masked)
+                is_file = EXTENSION.search(value) and own_command([value], failed) == value
+                own.append(word if is_file else shown[-1])
+        if shown:
+            return Remedy("set", " and ".join(shown[:3]), own=" and ".join(own[:3]), source=action)
     return None
 
 

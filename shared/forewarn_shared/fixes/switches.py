@@ -9,6 +9,8 @@ from forewarn_shared.actions import Action
 from forewarn_shared.calls import Command
 from forewarn_shared.fixes.commands import (
     Pipeline,
+    is_interpreted,
+    names_a_script,
     own_command,
     pipelines_of,
     shown_command,
@@ -43,6 +45,9 @@ _JOBS = {
     )
     for word in words.split()
 }
+_CHORES = re.compile(
+    r"^all$|help|list|clean|setup|deps|init|bootstrap|gen(?:erate)?\b|migrat|deploy|release|publish"
+)
 _COSMETIC = re.compile(r"-[qvsx]+|--(?:quiet|verbose|silent)?")
 # The command was turned away before it did its job, so a pass elsewhere hides no finding.
 _TURNED_AWAY = re.compile(
@@ -59,6 +64,10 @@ class _Invocation(NamedTuple):
     program: str
     task: str
     rest: tuple[str, ...]
+
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self.task) and names_a_script(self.head)
 
     @property
     def job(self) -> str:
@@ -117,6 +126,10 @@ def _does_its_job(stumble: Stumble, old: _Invocation, new: _Invocation) -> bool:
     if (old.program, old.task) == (new.program, new.task):
         # Another script for an interpreter is another job, and fewer tests prove nothing.
         return old.rest == new.rest or (turned_away and bool(old.job))
+    # For a task that does not exist, one whose name tells of no other job may be the project's own.
+    is_unknown = old.task and (old.program, old.task) == (new.program, stumble.failure.name)
+    if is_unknown and new.is_scripted and not (new.job in _JOBS or _CHORES.search(new.task)):
+        return old.rest == new.rest
     if not old.job or old.job != new.job:
         return False
     if old.job == "install" and bool(old.rest) != bool(new.rest):
@@ -196,17 +209,20 @@ def program_change(stumble: Stumble, later: Action) -> Remedy | None:
         return None
     for new in commands:
         usual = old.program in _STANDS_IN_FOR.get(new.name, ())
-        if "/" in new.program or (_NO_STAND_INS.fullmatch(new.name) and not usual):
+        if new.program.startswith("/") or (_NO_STAND_INS.fullmatch(new.name) and not usual):
             continue
         given = " ".join([*new.words, new.fed or ""])
         if any(mentions(given, one) for one in targets if usual or re.search(r"[./]", one)):
             flags = list(takewhile(lambda word: word.startswith("-"), new.words))
             # A flag that takes a value would be left hanging.
             bare = new.words[len(flags) : len(flags) + 1] and new.words[len(flags)] in targets
-            now = shown_command([new.program, *(flags if bare else ())], stumble.action)
+            head = [new.program, *(flags if bare else ())]
+            if is_interpreted(new) and new.words[0] not in targets:
+                head = [new.program, new.words[0]]
+            now, own = (show(head, stumble.action) for show in (shown_command, own_command))
             was = shown_command([old.program], stumble.action)
-            if not SLOT.search(now + was):
-                return Remedy("swap", as_code(now), was, f"{new.name} for {was}")
+            essence = f"{now if is_interpreted(new) else new.name} for {was}"
+            return Remedy("swap", as_code(now), was, essence, as_code(own))
     return None
 
 
