@@ -23,6 +23,7 @@ from forewarn_workers.store.database import describe
 from forewarn_workers.store.migrations.versions import v0002_upgrade
 from forewarn_workers.store.target import Target
 from support import forewarn, leave_out, recorded
+from ways import only
 
 PRIVATE = "Ingrid has a peanut allergy"
 
@@ -60,6 +61,28 @@ async def test_a_rejected_fact_stays_out(writers, revoke):
 
     await revoke("cy")
     assert bob.write("payee", "Shell Co").status == "alive"
+
+
+@only("http", "mcp")
+async def test_over_the_wire_a_fact_is_kept_as_written_or_refused_and_a_rejection_holds(way, guard):
+    run = await way.start()
+
+    async def told(key, text):
+        if way.name == "http":
+            return (await run.client.put(f"/facts/{key}", json={"text": text})).text
+        try:
+            return str(await run.call("memory_write", key=key, text=text))
+        except Exception as refusal:
+            return str(refusal)
+
+    await guard.facts.write("pay.token", "USDC")
+    assert "pending" in await told("pay.token", "DAI")
+    [rival] = await guard.facts.pending_conflicts()
+    await guard.facts.resolve_conflict(rival.id, winner="old")
+    assert "rejected" in await told("pay.token", "DAI")
+    assert (rival.text, (await guard.facts.read("pay.token")).text) == ("DAI", "USDC")
+    refusal = await told("mail.password", "Gale" + "force9!k")
+    assert "seems to hold a secret" in refusal and "force9" not in refusal
 
 
 def test_rejecting_one_spelling_leaves_the_live_one_writable(writers):
