@@ -162,7 +162,7 @@ async def look_up(
             answer = Answer(reply.findings, reply.status, reply.reason)
         except Unavailable as error:
             keep_asking(core)
-            answer = _word_for_word(core, call.action, str(error), now)
+            answer = _word_for_word(core, step, str(error), now)
     renew_cited(core, answer.findings, now)
     return answer
 
@@ -228,18 +228,20 @@ def _keep_remedies(core: Core, context: Mapping[str, str], sent: Remedies | None
     core.remedies = dict(list(known.items())[-_MOST_SCOPES:])
 
 
-def _word_for_word(core: Core, prose: str | None, problem: str, now: float) -> Answer:
+def _word_for_word(core: Core, step: Proposal, problem: str, now: float) -> Answer:
     """All that can be matched without a search replica."""
-    settings, cache = core.settings, core.link.cache
+    settings, cache, prose = core.settings, core.link.cache, step.call and step.call.action
     if prose is None or cache is None or (replica := cache.replica) is None:
         return unchecked(problem)
     status, reason = cache.status()
     if status == "unchecked":
         return unchecked(reason)
-    action = parse_text(prose)
+    action = parse_text(prose, step.context)
     memories = (*deliberate_memories(action, replica), replica.memory(action.signature))
     found = [Found(memory) for memory in memories if memory]
-    findings = recall(found, now=now, settings=settings, text=prose)
+    findings = recall(
+        found, action=action, subject=step.subject, replica=replica, now=now, settings=settings
+    )
     stated = [(fact, 1.0) for fact in called_up(replica.facts.lessons(), prose)]
     findings = with_lessons(findings, stated, now=now, settings=settings)
     findings = with_trust(findings, replica, now)

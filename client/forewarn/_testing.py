@@ -106,5 +106,6 @@ def _warning(step: str, error: str) -> StepWarning:
         successes=0,
         last_seen=datetime.now(UTC),
         confidence=1.0,
+        kind="environment",
         recorded=True,
     )

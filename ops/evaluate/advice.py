@@ -91,7 +91,7 @@ def readings_of(run: dict[str, Any], name: str, start: float) -> dict[int, Readi
         if step["kind"] == "tool" and step["tool"]:
             event = {"id": f"{name}/{index}", "step": str(index), "at": start + index}
             event |= {"tool": step["tool"], "args": redact_value(step.get("args", {}))}
-            event |= {"ok": step["ok"], "output": "" if step["ok"] else redact_text(step["output"])}
+            event |= {"ok": step["ok"], "output": redact_text(step.get("output", ""))}
             readings[index] = read("evaluation", json.dumps(shared | event))
     return readings
 

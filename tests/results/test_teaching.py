@@ -51,7 +51,7 @@ async def test_a_run_is_reminded_of_its_own_error_despite_a_hidden_exit_status(w
     run = await way.start("Run the tests")
     await run.step("Bash", TESTS, ok=False, output=output)
     first = await run.step("Bash", TESTS, ok=False, output=output)
-    assert "KeyError: 'QUEUE_URL'" in first.prompt
+    assert "KeyError: 'QUEUE_URL'" in first.warnings[0].feedback
     await run.step("Bash", PIPED, ok=True, output=output)
     assert (await run.review("Bash", TESTS)).warnings
 

@@ -9,6 +9,7 @@ import pytest
 from forewarn_shared.actions import Action, parse_call, parse_text
 from forewarn_shared.lessons.memory import STREAK_LIMIT, Lesson, Memory, lesson_id
 from forewarn_shared.lessons.replica import Replica
+from forewarn_shared.results import read_result
 from forewarn_shared.review import Findings
 from forewarn_shared.risk import RunHistory, review_call
 from forewarn_shared.settings import Settings
@@ -67,7 +68,7 @@ class Fleet:
     def review(self, action: Action, *own: Step, **settings: Any) -> Findings:
         history = RunHistory()
         for earlier, error in own:
-            history.add(earlier, ok=error is None, output=error or "", at=NOW)
+            history.add(earlier, read_result(error or "", ok=error is None, call=earlier.call), NOW)
         return review_call(action, history, self.replica, now=NOW, settings=Settings(**settings))
 
 
@@ -152,11 +153,11 @@ def test_a_failure_or_two_does_not_taint_the_whole_tool(
 @pytest.mark.parametrize("one_run", [True, False])
 def test_a_warning_retires_after_successes_and_a_new_failure_revives_it(one_run: bool) -> None:
     call = shell("make deploy")
-    steps: list[Step] = [(call, "lock held"), *[(call, None)] * 100]
+    steps: list[Step] = [(call, "permission denied"), *[(call, None)] * 100]
     fleet = Fleet(steps) if one_run else Fleet(*([step] for step in steps))
     assert not fleet.review(call).warnings
     assert not fleet.review(call, *steps).warnings
-    fleet.run([(call, "lock held")])
+    fleet.run([(call, "permission denied")])
     assert 0 < firmest(fleet.review(call)) < 0.8
 
 
@@ -192,7 +193,8 @@ def test_recorded_successes_come_back_as_reinforcements() -> None:
 )
 def test_a_probe_never_nears_blocking(command: str, error: str) -> None:
     steps: list[Step] = [(shell(command), error)]
-    assert firmest(Fleet(*[steps] * 9).review(shell(command), *steps * 3)) < 0.5
+    findings = Fleet(*[steps] * 9).review(shell(command), *steps * 3)
+    assert [one.confidence < 0.5 for one in findings.warnings] == [True] * bool(error)
 
 
 def test_a_real_failure_comes_before_a_probe() -> None:
@@ -222,7 +224,7 @@ def test_another_run_is_not_shown_the_values() -> None:
 
 def test_a_rerun_after_an_edit_is_not_blocked() -> None:
     call = shell("python report.py")
-    failures: list[Step] = [(call, "KeyError: 'total'")] * 3
+    failures: list[Step] = [(call, "report.py: error: the argument --month is required")] * 3
     edit = parse_call("write", {"path": "report.py", "text": "pass"})
     assert firmest(Fleet().review(call, *failures)) >= 0.8
     after = Fleet().review(call, *failures, (edit, None))
@@ -253,7 +255,7 @@ def test_a_long_run_is_remembered_in_bounded_memory() -> None:
     history, sizes = RunHistory(), []
     for number in range(6000):
         output = " ".join(f"w{number}x{n}" for n in range(20))
-        history.add(shell(f"touch f{number}"), ok=number % 2 == 0, output=output, at=NOW)
+        history.add(shell(f"touch f{number}"), read_result(output, ok=number % 2 == 0), NOW)
         if number % 250 == 0:
             sizes.append(len(pickle.dumps(history)))
     assert max(sizes[16:]) < 1.5 * max(sizes[:12])

@@ -27,13 +27,22 @@ class Verdict(NamedTuple):
 
 
 def judge(runs: list[list[Call]], model: Model, settings: Settings) -> list[Verdict]:
-    verdicts = []
+    verdicts: list[Verdict] = []
+    failed: set[str] = set()
     for at in play(runs):
         found = review_call(
-            at.call.action, at.history, at.replica, now=at.now, settings=settings, model=model
+            at.call.action,
+            at.history,
+            at.replica,
+            now=at.now,
+            settings=settings,
+            subject=at.call.reading.event.subject,
+            model=model,
         )
         cited = found.warnings[0].feedback if found.warnings else None
-        verdicts.append(Verdict(at.call, found.risk, cited, not at.history.failures))
+        verdicts.append(Verdict(at.call, found.risk, cited, at.call.run_id not in failed))
+        if not at.call.ok:
+            failed.add(at.call.run_id)
     return verdicts
 
 

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from evaluate.risk.figures import same_error
 from evaluate.risk.simulation import Call, play
 from forewarn_shared.risk.citations import find_citations
-from forewarn_shared.risk.evidence import Evidence, Inputs
+from forewarn_shared.risk.evidence import Inputs
 from forewarn_shared.risk.model import Model, risk_inputs
 
-_PENALTY = 10.0
-# Between weighing every call alike (0) and every file alike (1).
-_BALANCE = 0.75
+_PENALTY = 15.0
+_STATES = ("clean", "troubled")
 _MOST_ROUNDS = 50
 _SETTLED = 1e-5
 
@@ -33,8 +32,11 @@ def collect(runs: list[list[Call]]) -> Examples:
     examples = Examples()
     for moment in play(runs):
         call = moment.call
-        evidence = Evidence(call.action, moment.history, moment.replica)
-        examples.risk.append((risk_inputs(evidence), not call.ok))
+        evidence = moment.evidence()
+        # Each input has a weight for any run, and a further one for a run in this state.
+        inputs, state = risk_inputs(evidence), _STATES[bool(moment.history.failures)]
+        further = {f"{state}: {name}": value for name, value in (inputs | {"bias": 1}).items()}
+        examples.risk.append((inputs | further, not call.ok))
         if not call.ok:
             examples.relevance += [
                 (citation.inputs, same_error(citation.feedback, call.output))
@@ -45,10 +47,18 @@ def collect(runs: list[list[Call]]) -> Examples:
 
 def fit(files: list[Examples]) -> Model:
     # Risk inputs are signed, so a negative weight could only be an accident of these files.
-    return Model(
-        risk=regress([examples.risk for examples in files], lowest=0),
-        relevance=regress([examples.relevance for examples in files], lowest=-np.inf),
-    )
+    fitted = regress([examples.risk for examples in files], lowest=0)
+    clean, troubled = (_summed(fitted, state) for state in _STATES)
+    return Model(clean, troubled, regress([one.relevance for one in files], lowest=-np.inf))
+
+
+def _summed(fitted: dict[str, float], state: str) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for label, weight in fitted.items():
+        within, _, name = label.rpartition(": ")
+        if within in ("", state):
+            weights[name] = round(weights.get(name, 0) + weight, 3)
+    return dict(sorted(weights.items()))
 
 
 def regress(files: list[Rows], *, lowest: float) -> dict[str, float]:
@@ -59,7 +69,8 @@ def regress(files: list[Rows], *, lowest: float) -> dict[str, float]:
     names = sorted({name for inputs, _ in rows for name in inputs})
     values = np.array([[1, *(inputs.get(name, 0) for name in names)] for inputs, _ in rows], float)
     labels = np.array([label for _, label in rows], float)
-    shares = np.array([len(file) ** -_BALANCE for file in files for _ in file])
+    # Every environment weighs the same, however many calls it has.
+    shares = np.array([1 / len(file) for file in files for _ in file])
     shares /= shares.mean()
     penalty = np.array([1e-3, *[_PENALTY] * len(names)])
     floor = np.array([-np.inf, *[lowest] * len(names)])

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forewarn_shared.actions import Action, parse_call
-from forewarn_shared.lessons.memory import STREAK_LIMIT, Lesson, Memory, lesson_id
+from evaluate.advice import CauseFleet, readings_of
+from forewarn_shared.actions import Action
+from forewarn_shared.hashing import to_hex
+from forewarn_shared.lessons.memory import STREAK_LIMIT, Lesson, Memory
 from forewarn_shared.lessons.replica import Replica
-from forewarn_shared.privacy.redaction import redact_text, redact_value
-from forewarn_shared.results import read_result
-from forewarn_shared.results.result import Kind
+from forewarn_shared.lessons.sighting import Reading
 from forewarn_shared.risk import RunHistory
+from forewarn_shared.risk.evidence import Evidence
 from forewarn_shared.settings import Settings
-from forewarn_shared.templates import call_template, error_signature, error_template
 from forewarn_shared.wire.feed import Entry
 
 _START = 1_750_000_000.0
@@ -26,12 +26,10 @@ class Call:
     run_id: str
     step: int
     action: Action
+    # As the recording has them.
     ok: bool
     output: str
-    # A result that is neither a success nor a failure teaches nothing.
-    kind: Kind
-    # The error as other runs may see it.
-    template: str
+    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,10 @@ class Moment:
     history: RunHistory
     replica: Replica
     now: float
+
+    def evidence(self) -> Evidence:
+        subject = self.call.reading.event.subject
+        return Evidence(self.call.action, self.history, self.replica, subject)
 
 
 @dataclass
@@ -55,50 +57,49 @@ class _Record:
 
 
 def read_runs(path: Path) -> list[list[Call]]:
-    """The tool steps of each run. Nothing else in a run is read."""
-    runs = []
+    """The tool steps of each run, as the workers read them."""
+    runs, start = [], _START
     with path.open(encoding="utf-8") as lines:
         for number, line in enumerate(filter(str.strip, lines)):
             run, calls = json.loads(line), []
-            for index, step in enumerate(run["steps"]):
-                if step["kind"] != "tool":
-                    continue
-                tool, args, ok = step["tool"], redact_value(step.get("args", {})), step["ok"]
-                action = parse_call(tool, args)
-                result = read_result(redact_text(step.get("output", "")), ok=ok, call=action.call)
-                output = result.text
-                template = "" if ok else error_template(tool, args, output)
-                run_id = run.get("run_id", str(number))
-                calls.append(Call(run_id, index, action, ok, output, result.kind, template))
+            name = run.get("run_id", str(number))
+            for index, reading in readings_of(run, name, start).items():
+                assert reading.action
+                ok, output = run["steps"][index]["ok"], run["steps"][index].get("output", "")
+                calls.append(Call(name, index, reading.action, ok, output, reading))
             runs.append(calls)
+            start += len(run["steps"]) + _BETWEEN_RUNS
     return runs
 
 
 def play(runs: list[list[Call]]) -> Iterator[Moment]:
     """Memory starts empty, and learns from each run when it ends."""
-    fleet, now = _Fleet(), _START
+    fleet = _Fleet()
     for calls in runs:
-        history = RunHistory()
+        history, ended = RunHistory(), []
         for call in calls:
-            now += 1
+            result, now = call.reading.result, call.reading.event.at
+            assert result
             yield Moment(call, history, fleet.replica, now)
-            if call.kind != "unknown":
-                history.add(call.action, ok=call.ok, output=call.output, at=now)
-        fleet.learn([call for call in calls if call.kind not in ("unknown", "waiting")], now)
-        now += _BETWEEN_RUNS
+            history.add(call.action, result, now)
+            if result.kind not in ("unknown", "waiting"):
+                ended.append(call)
+        fleet.causes.learn([call.reading for call in calls])
+        fleet.learn(ended)
 
 
 class _Fleet:
     def __init__(self) -> None:
         self.replica = Replica()
+        self.causes = CauseFleet(self.replica)
         self._settings = Settings()
         self._records: dict[int, _Record] = defaultdict(_Record)
 
-    def learn(self, calls: list[Call], now: float) -> None:
+    def learn(self, calls: list[Call]) -> None:
         worked: set[int] = set()
         failed: dict[int, int] = {}
         for call in calls:
-            features = call.action.counted(ok=call.ok, output=call.output)
+            features = call.reading.counted
             if call.ok:
                 worked.update(features)
             else:
@@ -112,9 +113,9 @@ class _Fleet:
                 held.worked + (feature in worked),
                 failed.get(feature, held.latest_failure),
             )
-        sightings: Counter[tuple[int, int]] = Counter()
-        for position, call in enumerate(calls, 1 - len(calls)):
-            self._note(call, now + position, sightings)
+        sightings: Counter[int] = Counter()
+        for call in calls:
+            self._note(call, sightings)
         for signature, ok in {(call.action.signature, call.ok) for call in calls}:
             self._records[signature].successes += ok
             self._records[signature].failures += not ok
@@ -123,23 +124,24 @@ class _Fleet:
             record.streak = min(record.streak + ok, STREAK_LIMIT)
             self._serve(signature)
 
-    def _note(self, call: Call, at: float, sightings: Counter[tuple[int, int]]) -> None:
-        action = call.action
-        record = self._records[action.signature]
-        if call.ok:
+    def _note(self, call: Call, sightings: Counter[int]) -> None:
+        record = self._records[call.action.signature]
+        chain, failure = call.reading.chain, call.reading.failure
+        if chain is None:
             return
         record.streak = 0
-        record.trigger = record.trigger or call_template(action.tool or "", action.args)
-        error = error_signature(call.template)
-        sightings[action.signature, error] += 1
-        held = record.lessons.get(error)
-        record.lessons[error] = Lesson(
-            id=lesson_id(self._settings.namespace, action.signature, error),
-            feedback=held.feedback if held else call.template,
+        record.trigger = record.trigger or chain.trigger
+        sightings[chain.id] += 1
+        held = record.lessons.get(chain.id)
+        record.lessons[chain.id] = Lesson(
+            id=to_hex(chain.id),
+            feedback=held.feedback if held else chain.feedback,
             outcome="",
             frequency=(held.frequency if held else 0) + 1,
-            runs=(held.runs if held else 0) + (sightings[action.signature, error] == 1),
-            last_seen=at,
+            runs=(held.runs if held else 0) + (sightings[chain.id] == 1),
+            last_seen=call.reading.event.at,
+            cause=failure.key if failure else 0,
+            kind=failure.kind if failure else "finding",
         )
 
     def _serve(self, signature: int) -> None:

@@ -72,6 +72,8 @@ class Action:
     words: frozenset[str] = frozenset()
     probe: Probe | None = None
     runs_code: bool = False
+    # The labels of the run that makes it.
+    context: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def read_only(self) -> bool:

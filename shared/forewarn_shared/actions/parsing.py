@@ -59,8 +59,8 @@ def parse_text(text: str, context: Mapping[str, str] | None = None) -> Action:
         call = Call("", "sql" if language == "sql" else "shell", text, "text", {}, {})
     else:
         call = Call("", "prose", None, None, {"text": text}, {})
-    features = (signature,)
-    return Action(None, {"text": text}, text, signature, signature, features, call, (), language)
+    known = signature, signature, (signature,), call, (), language
+    return Action(None, {"text": text}, text, *known, context=context or {})
 
 
 def parse_call(
@@ -94,8 +94,6 @@ def parse_call(
         features = [feature for term in terms for feature in (term.feature, *term.local)]
     else:
         features = [term.feature for term in terms]
-    if probe:
-        features.append(probe_marker(signature, probe))
     text_signature = None
     if script is not None:
         reads_as = language_of(script)
@@ -118,13 +116,8 @@ def parse_call(
         words=frozenset(words_in(" ".join(values)[:_WORDS_REACH])),
         probe=probe,
         runs_code=parts_actions.runs_code(call),
+        context=context or {},
     )
-
-
-@lru_cache(maxsize=1024)
-def probe_marker(signature: int, probe: str) -> int:
-    """A feature whose count tells a client that an action it knows only by hash is a probe."""
-    return _hash("probe", probe, str(signature))
 
 
 def warm_up() -> None:

@@ -10,6 +10,7 @@ from forewarn_shared.calls import read_call
 from forewarn_shared.causes import Failure, plain_line, read_failure, scope_of
 from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.memory import lesson_id
+from forewarn_shared.lessons.warning import record_feature
 from forewarn_shared.privacy.rare_words import words_met
 from forewarn_shared.results import Result, read_result
 from forewarn_shared.templates import (
@@ -101,6 +102,8 @@ def _read(namespace: str, body: str) -> Reading:
     if isinstance(event, Step) and result and result.kind == "failure":
         failure = read_failure(action.call if event.tool else None, result.text)
         lines = _lines_of(event, failure) if failure else lines
+        if failure and action.terms:
+            counted += (record_feature(action.terms[4].feature, event.subject, failure.key),)
     return Reading(event, action, chain, tripwire, words, result, counted, about, failure, lines)
 
 

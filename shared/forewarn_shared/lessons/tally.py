@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forewarn_shared.actions import Action
-from forewarn_shared.causes.cause import SHELL, place_of
+from forewarn_shared.causes.cause import SHELL, place_of, scope_of
 from forewarn_shared.controls.values import tool_key
 from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.causes import MOST_OF, SLOW_SECONDS, CauseCount
@@ -255,9 +255,12 @@ class Tally:
 def _may_be_an_outage(reading: Reading) -> bool:
     """Three locked accounts, or three runs with failing tests, are not one."""
     failure = reading.failure
-    if failure is None or failure.kind in ("transient", "environment"):
+    if failure is None or failure.kind == "transient":
         return True
-    return failure.kind == "usage" and not failure.sure
+    # Successes in other repositories would open it, close it, and leave this one no lesson.
+    if reading.action and scope_of(reading.action.context):
+        return False
+    return failure.kind == "environment" or (failure.kind == "usage" and not failure.sure)
 
 
 def _origins(run: str | None, subject: str | None) -> list[int]:

@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.action import words_in
-from forewarn_shared.actions.parsing import probe_marker
-from forewarn_shared.actions.parts import Part, Probe, other_signatures
+from forewarn_shared.actions.parts import Part, other_signatures
+from forewarn_shared.calls import Command
+from forewarn_shared.causes import TOLD
+from forewarn_shared.fixes.hints import is_news
 from forewarn_shared.lessons.memory import Lesson, Memory, is_retired, lesson_id
-from forewarn_shared.lessons.replica import CountTable, Replica
-from forewarn_shared.lessons.warning import readable_feedback
+from forewarn_shared.lessons.replica import Replica
+from forewarn_shared.lessons.warning import Bearing, bearing_of, readable_feedback, record_feature
+from forewarn_shared.results.result import merely_answers
 from forewarn_shared.review import is_severe
 from forewarn_shared.risk.evidence import Evidence, Inputs
-from forewarn_shared.risk.history import Failure
+from forewarn_shared.risk.history import OwnFailure
 
 # Finds the lessons about a command that were taught by other calls which ran it.
 
@@ -55,11 +58,15 @@ def is_mended(lesson: Lesson, part: Part) -> bool:
     """Whether the command is run in the way that gets round the lesson. No way does for harm."""
     if is_severe(lesson.severity) or (command := part.command) is None:
         return False
-    if any(wrapper.startswith(_RUNNERS) for wrapper in command.wrappers):
+    if _has_runner(command):
         return True
     manner = [*command.wrappers, *(name for name, _ in command.assignments), command.directory]
     advised = (lesson.fix or "").replace("=", " ").replace("`", " ").split()
     return lesson.fix_kind == "change" and any(word in advised for word in manner)
+
+
+def _has_runner(command: Command) -> bool:
+    return any(wrapper.startswith(_RUNNERS) for wrapper in command.wrappers)
 
 
 _OWN_FAILURES = 4
@@ -68,13 +75,12 @@ _LESSONS_EACH = 2
 # With fewer failures of a tool, another call's error must name a part of this one to be cited.
 _TOOL_FAILURES = 3
 _ALIKE = 0.3
-_PROBES: tuple[Probe, ...] = ("question", "check")
 _PLACEHOLDER = re.compile(r"<[a-z]+>")
+_QUOTED = re.compile(r"""['"`‘]([\w./ -]{2,60})['"`’]""")
 _LETTERS = re.compile(r"[^\W\d]+")
 _ABSENT = re.compile(
     r"([\w.+-]+)'?(?:: (?:command )?not found| is not recognized)|not found: (\S+)"
 )
-_NEVER_RAN = re.compile(r"command not found|: not found|^usage:|^grep: ", re.I | re.MULTILINE)
 
 
 @dataclass
@@ -85,9 +91,8 @@ class Citation:
     lesson: Lesson
     feedback: str
     exact: bool
-    own: Failure | None
-    # It was a probe that got the answer "no".
-    expected: bool
+    own: OwnFailure | None
+    bearing: Bearing
     # It says that a program of this call is not installed.
     absent: bool
     inputs: Inputs
@@ -103,7 +108,7 @@ def find_citations(evidence: Evidence, namespace: str) -> list[Citation]:
             _add_fleet_counts(first, citation)
     citations = list(found.values())
     worded = [_wording(one.feedback) for one in citations]
-    for citation, (words, _, blanks, _) in zip(citations, worded, strict=True):
+    for citation, (words, _, _, blanks, _) in zip(citations, worded, strict=True):
         # They share at least half of all the words that they have.
         agreeing = sum(
             [len(words & other.words) * 3 >= len(words) + len(other.words) for other in worded]
@@ -135,6 +140,7 @@ def _add_fleet_counts(own: Citation, fleet: Citation) -> None:
 class _Wording(NamedTuple):
     words: frozenset[str]
     names: frozenset[str]
+    quoted: frozenset[str]
     blanks: int
     absent: frozenset[str]
 
@@ -145,6 +151,7 @@ def _wording(error: str) -> _Wording:
     return _Wording(
         frozenset(_LETTERS.findall(error.lower())),
         frozenset(words_in(error)),
+        frozenset(words_in(" ".join(_QUOTED.findall(error)))),
         len(_PLACEHOLDER.findall(error)),
         frozenset(one or other for one, other in absent),
     )
@@ -154,13 +161,9 @@ def absent_programs(error: str) -> frozenset[str]:
     return _wording(error).absent
 
 
-def is_expected(probe: Probe | None, error: str) -> bool:
-    return probe == "question" or (probe == "check" and not _NEVER_RAN.search(error))
-
-
 def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
     action, history = evidence.action, evidence.history
-    ranked: list[tuple[float, int, Failure]] = []
+    ranked: list[tuple[float, int, OwnFailure]] = []
     for failure in history.failures:
         step, earlier = failure.step, failure.action
         literal = earlier.terms[4].feature if earlier.terms else earlier.signature
@@ -168,7 +171,9 @@ def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
             continue
         likeness = evidence.likeness(step)
         about_tool = step.tool == action.tool and evidence.tool.own.failed >= _TOOL_FAILURES
-        if about_tool or likeness >= _ALIKE or failure.blamed & action.names:
+        if (about_tool or likeness >= _ALIKE or failure.blamed & action.names) and (
+            earlier.signature == action.signature or _may_recur(failure, evidence)
+        ):
             ranked.append((likeness, step.number, failure))
     ranked.sort(key=lambda row: row[:2], reverse=True)
     for likeness, number, failure in ranked[:_OWN_FAILURES]:
@@ -179,18 +184,19 @@ def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
             for one in history.failures
         )
         identity = lesson_id(namespace, signature, failure.error_signature)
+        bearing = _own_bearing(failure, evidence)
         lesson = Lesson(identity, failure.error, "", repeats, 1, failure.at)
         served = evidence.memory if signature == action.signature else None
         failures = max(tally.failed, repeats, served.failures if served else 0)
         successes = max(tally.worked, served.successes if served else 0)
         yield Citation(
             Memory(signature, failure.call, failures, successes, 0),
-            lesson,
+            _with_remedy(lesson, bearing, action),
             failure.error,
             exact=signature == action.signature,
             own=failure,
-            expected=is_expected(failure.action.probe, failure.error),
-            absent=bool(absent_programs(failure.error).intersection(action.programs)),
+            bearing=bearing,
+            absent=bool(_absent(failure.error, action)),
             inputs={
                 "own": 1,
                 "own likeness": likeness,
@@ -204,19 +210,76 @@ def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
         )
 
 
-def _probe_of(signature: int, counts: CountTable) -> Probe | None:
-    for probe in _PROBES:
-        if counts.get(probe_marker(signature, probe)).failed:
-            return probe
-    return None
+def _may_recur(failure: OwnFailure, evidence: Evidence) -> bool:
+    """Whether what the run met in another call can strike this one."""
+    met = failure.cause
+    if met is None or met.kind == "finding" or not evidence.runs_any(met.strikes):
+        return False
+    return not _avoids(evidence.action, met.line, failure.call)
+
+
+def _own_bearing(failure: OwnFailure, evidence: Evidence) -> Bearing:
+    if (met := failure.cause) is None:
+        return Bearing()
+    cause = evidence.replica.causes.find(met.key, evidence.action.context)
+    return Bearing(cause.kind if cause else met.kind, cause)
+
+
+def _heard(memory: Memory, lesson: Lesson, evidence: Evidence) -> Bearing | None:
+    """The lesson's cause, if another run's meeting with it says anything about this call."""
+    kind, cause = bearing = bearing_of(lesson, evidence.replica, evidence.action.context)
+    action, exact, retired = evidence.action, memory is evidence.memory, is_retired(memory, lesson)
+    if kind == "record":
+        # Calls with other ids share its signature, so only its own success retires it.
+        heard = exact and not (retired and evidence.literal.proven) and is_same(lesson, evidence)
+    elif kind not in TOLD:
+        heard = False
+    elif exact:
+        heard = not retired and not (action.probe and merely_answers(action.call, lesson.feedback))
+    elif cause is None:
+        heard = not retired and bool(_absent(lesson.feedback, action))
+    else:
+        heard = (cause.local or not retired) and evidence.runs_any(cause.strikes)
+    return bearing if heard else None
+
+
+def is_same(lesson: Lesson, evidence: Evidence) -> bool:
+    """Whether this very call, for this subject, has met the lesson's cause."""
+    feature = record_feature(evidence.action.terms[4].feature, evidence.subject, lesson.cause)
+    return bool(evidence.replica.counts.get(feature).failed)
+
+
+def _absent(error: str, action: Action) -> frozenset[str]:
+    return absent_programs(error).intersection(action.programs)
+
+
+def _avoids(action: Action, line: str, other: str) -> bool:
+    """Whether the call differs from the `other` call in what that one's error is about."""
+    words = _wording(line)
+    for command in action.call.commands:
+        if command.program in words.absent:
+            return _has_runner(command)
+        if any(name.lower() in words.names for name, _ in command.assignments):
+            return True
+    if action.probe == "question":
+        return True
+    blamed = words.quoted and words.quoted & _wording(other).names
+    return bool(blamed) and blamed.isdisjoint(action.names | action.words)
+
+
+def _with_remedy(lesson: Lesson, bearing: Bearing, action: Action) -> Lesson:
+    """A remedy that was seen in one repository is served only with its cause."""
+    remedy = bearing.cause.remedy if bearing.cause and bearing.kind in TOLD else None
+    if lesson.fix or remedy is None or not is_news(remedy.text, action, ""):
+        return lesson
+    return replace(lesson, fix=remedy.text, fix_kind=remedy.kind, fix_runs=remedy.runs)
 
 
 def _fleet(evidence: Evidence) -> Iterator[Citation]:
     action, replica = evidence.action, evidence.replica
     known = evidence.memory
     # The call has outlived its own failures, and those of its look-alikes say even less.
-    if known and known.mistakes and all(is_retired(known, one) for one in known.mistakes):
-        return
+    outlived = known and known.mistakes and all(is_retired(known, one) for one in known.mistakes)
     # Each term votes for the action in which it last failed; a rare, failing term counts most.
     votes: dict[int, float] = defaultdict(float)
     shared: dict[int, int] = defaultdict(int)
@@ -229,32 +292,34 @@ def _fleet(evidence: Evidence) -> Iterator[Citation]:
     similar.sort(key=votes.__getitem__, reverse=True)
     total = sum(votes.values()) or 1
     doomed = {count.latest_failure: part for part, count in evidence.doomed}
-    others = dict.fromkeys([*doomed, *similar[:_SIMILAR_ACTIONS]])
+    others = dict.fromkeys([] if outlived else [*doomed, *similar[:_SIMILAR_ACTIONS]])
     for memory in (evidence.memory, *map(replica.memory, others)):
         if memory is None:
             continue
         signature, exact = memory.signature, memory is evidence.memory
-        probe = action.probe if exact else _probe_of(signature, replica.counts)
-        live = [lesson for lesson in memory.mistakes if not is_retired(memory, lesson)]
         part = doomed.get(signature)
         # Its other lessons may be about its other commands.
-        newest = max(live, key=lambda lesson: lesson.last_seen, default=None) if part else None
-        for lesson in live if exact or part else live[:_LESSONS_EACH]:
+        newest = max(memory.mistakes, key=lambda one: one.last_seen, default=None) if part else None
+        for lesson in memory.mistakes[: None if exact or part else _LESSONS_EACH]:
+            if (bearing := _heard(memory, lesson, evidence)) is None:
+                continue
             same_command = part is not None and lesson is newest and not is_mended(lesson, part)
             feedback = readable_feedback(lesson, evidence.fill)
             blamed = action.names & _wording(feedback).names
-            # While a tool has only ever failed, one program's absence is still no news of another.
-            beside_the_point = not evidence.tool.proven and absent_programs(feedback)
-            if not (exact or same_command or blamed or (about_tool and not beside_the_point)):
+            if not (exact or same_command or blamed or about_tool):
+                continue
+            line = bearing.cause.line if bearing.cause else feedback
+            follows_fix = not exact and lesson.fix and not is_news(lesson.fix, action, "")
+            if follows_fix or (not exact and _avoids(action, line, memory.trigger)):
                 continue
             yield Citation(
                 memory,
-                lesson,
+                _with_remedy(lesson, bearing, action),
                 feedback,
                 exact=exact,
                 own=None,
-                expected=is_expected(probe, feedback),
-                absent=bool(absent_programs(feedback).intersection(action.programs)),
+                bearing=bearing,
+                absent=bool(_absent(feedback, action)),
                 inputs={
                     "fleet vote": votes[signature] / total,
                     "fleet likeness": shared[signature] / max(1, len(evidence.sightings)),

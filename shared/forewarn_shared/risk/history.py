@@ -7,7 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.action import words_in
+from forewarn_shared.causes import Failure, read_failure
 from forewarn_shared.lessons.replica import row
+from forewarn_shared.results import Result
 from forewarn_shared.templates import error_signature, error_template
 
 _RECENT_STEPS = 24
@@ -61,7 +63,7 @@ class OwnStep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Failure:
+class OwnFailure:
     step: OwnStep
     at: float
     action: Action
@@ -71,6 +73,10 @@ class Failure:
     blamed: frozenset[str]
 
     # Most failures are never cited, so these wait until one is.
+    @cached_property
+    def cause(self) -> Failure | None:
+        return read_failure(self.action.call, self.output)
+
     @cached_property
     def error_signature(self) -> int:
         return error_signature(error_template(self.action.tool, self.action.args, self.output))
@@ -101,7 +107,7 @@ class RunHistory:
         self.last_change = 0
         # Replaced rather than changed, as a review may be reading them in another thread.
         self.recent: tuple[OwnStep, ...] = ()
-        self.failures: tuple[Failure, ...] = ()
+        self.failures: tuple[OwnFailure, ...] = ()
         # Each maps a word to the latest step that had it in a result, in a call that worked,
         # in an error but not in its call, or in a call that changed something.
         self.shown: Fading[str, int] = Fading()
@@ -114,8 +120,15 @@ class RunHistory:
     def tally(self, feature: int) -> Tally:
         return self._tallies.get(feature) or _NEVER
 
-    def add(self, action: Action, *, ok: bool, output: str, at: float) -> None:
+    def add(self, action: Action, result: Result, at: float) -> None:
         number = self.steps = self.steps + 1
+        ok, output = result.kind == "success", result.text
+        # It ran, so it may have repaired something, even if its exit status is hidden or to come.
+        if (result.ok or result.kind == "waiting") and not action.read_only:
+            self.last_change = number
+            self.changed.update(dict.fromkeys(action.names, number))
+        if result.kind in ("unknown", "waiting"):
+            return
         tallies = {}
         for feature in action.counted(ok=ok, output=output):
             failed, worked, last_failed, last_worked = self.tally(feature)
@@ -133,13 +146,10 @@ class RunHistory:
         if ok:
             self.shown.update(dict.fromkeys(words, number))
             self.used.update(dict.fromkeys(action.names, number))
-            if not action.read_only:
-                self.last_change = number
-                self.changed.update(dict.fromkeys(action.names, number))
-        else:
+        elif result.kind == "failure":
             self.suggested.update(dict.fromkeys(words - action.names, number))
             blamed = words & action.names
-            failure = Failure(step, at, action, output, words, blamed)
+            failure = OwnFailure(step, at, action, output, words, blamed)
             self.failures = (*self.failures, failure)[-_RECENT_FAILURES:]
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from itertools import repeat
-from math import exp, log1p, sqrt
+from math import exp, log, log1p, sqrt
 from operator import mul
 from typing import NamedTuple
 
 from forewarn_shared.actions import Action
-from forewarn_shared.actions.parts import ends_in_filter
+from forewarn_shared.actions.parts import FILTERS, SETUP, ends_in_filter
 from forewarn_shared.risk.evidence import Evidence, Inputs, log_odds, rate
 
 # The model's inputs from other runs. Each is signed so that more means riskier.
@@ -55,12 +55,7 @@ def fleet_inputs(evidence: Evidence, rates: list[float]) -> Inputs:
     if memory := evidence.memory:
         inputs["fleet failed last time"] = memory.streak == 0
         inputs["fleet steps"] = log_odds(rate(memory.failures, memory.successes, 0.5, 1))
-    inputs |= _details(evidence, rates[0]) | _first_tries(evidence) | _novelty(evidence)
-    if not evidence.history.failures:
-        # Until the run has failed, the fleet is all that there is to go by.
-        inputs["fleet literal, in a clean run"] = literal_odds
-        inputs["fleet mean detail, in a clean run"] = inputs["fleet mean detail"]
-    return inputs
+    return inputs | _details(evidence, rates[0]) | _first_tries(evidence) | _novelty(evidence)
 
 
 def _details(evidence: Evidence, prior: float) -> Inputs:
@@ -97,7 +92,6 @@ def _details(evidence: Evidence, prior: float) -> Inputs:
         "fleet surprise": log1p(surprise),
         "fleet detail only failed": log1p(only_failed),
         "fleet target only failed": log1p(target_only_failed),
-        "pooled worst detail": max(pooled, default=0),
         "pooled mean detail": _mean(pooled),
     }
     # After a run or two, every detail of the one failure looks guilty.
@@ -136,6 +130,8 @@ def _mean(values: list[float]) -> float:
 
 
 _STRENGTH = 2.0
+_LATELY = 5
+_HARDLY_FAIL = (FILTERS | SETUP) - {"cat", "cd", "source"}
 
 
 def form_inputs(action: Action) -> Inputs:
@@ -152,6 +148,8 @@ def run_inputs(evidence: Evidence, prior: float) -> Inputs:
     return (
         _tallies(evidence, prior)
         | _repetition(evidence)
+        | _persistence(evidence)
+        | _programs(evidence)
         | _neighbours(evidence)
         | _blame(evidence)
         | _grounding(evidence)
@@ -194,6 +192,34 @@ def _repetition(evidence: Evidence) -> Inputs:
     }
 
 
+def _persistence(evidence: Evidence) -> Inputs:
+    """A cause that has outlasted the run's other tries is likely to outlast this one."""
+    if not evidence.head.own.failing:
+        return {}
+    lately, head = evidence.history.failures[-_LATELY:], evidence.action.terms[1].feature
+    last = next((one for one in reversed(lately) if head in one.step.features), None)
+    if last is None or len(lately) < 2 or last.cause is None:
+        return {}
+    keys = [one.cause.key for one in lately if one.cause]
+    return {"same cause again": log(keys.count(last.cause.key))}
+
+
+def _programs(evidence: Evidence) -> Inputs:
+    """A program that tends to fail matters less if its status is hidden or it was installed."""
+    if not (programs := evidence.action.programs):
+        return {}
+    suspects = [
+        program
+        for program, one in zip(programs, evidence.details, strict=False)
+        if (one.failed > one.worked or one.own.failing) and not one.own.worked
+    ]
+    return {
+        "only filters decide": -(evidence.deciding <= _HARDLY_FAIL),
+        "failing program hidden": -(not evidence.deciding.issuperset(suspects)),
+        "failing program supplied": -any(map(evidence.history.changed.get, suspects)),
+    }
+
+
 def _neighbours(evidence: Evidence) -> Inputs:
     """How the recent calls of the same tool went, by how much they resemble this one."""
     history = evidence.history
@@ -218,7 +244,6 @@ def _neighbours(evidence: Evidence) -> Inputs:
         "two failures in a row": streak >= 2,
         "last step failed": bool(history.recent) and not history.recent[-1].ok,
         "recent failures": sum(not step.ok for step in history.recent) / (len(history.recent) + 2),
-        "clean run": not history.failures,
     }
 
 
@@ -265,8 +290,9 @@ Weights = Mapping[str, float]
 
 
 class Model(NamedTuple):
-    # Will the call fail?
-    risk: Weights
+    # Will the call fail? Until its run has failed, the fleet is nearly all that there is to go by.
+    clean: Weights
+    troubled: Weights
     # If it does, will it be with this cited error?
     relevance: Weights
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from forewarn_shared.actions import Action
+from forewarn_shared.actions.action import words_in
 from forewarn_shared.facts.shelf import lessons_for_call, with_lessons
 from forewarn_shared.lessons.memory import Memory, confidence, is_retired, lesson_confidence
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.lessons.warning import (
     readable_feedback,
     warning_from,
+    with_cause,
     with_incident,
     with_trust,
 )
+from forewarn_shared.results import telling_line
 from forewarn_shared.review import Findings, Reinforcement, StepWarning, is_severe
 from forewarn_shared.risk import weights
 from forewarn_shared.risk.citations import (
@@ -21,16 +25,14 @@ from forewarn_shared.risk.citations import (
     absent_programs,
     deliberate_memories,
     find_citations,
-    is_expected,
+    is_same,
 )
 from forewarn_shared.risk.evidence import Evidence
 from forewarn_shared.risk.history import RunHistory
 from forewarn_shared.risk.model import Model, probability, risk_inputs
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import Filler
-
-# The cases that warn whatever the model says, because a small memory gives it little to go by.
-
+from forewarn_shared.templates.vocabulary import is_wording
 
 # The fewest successes that can retire a lesson.
 _ONCE_RETIRED = 4
@@ -45,38 +47,73 @@ def worth_a_look(evidence: Evidence) -> bool:
 
 
 def must_warn(citation: Citation, evidence: Evidence) -> bool:
-    if is_repaired(citation, evidence):
-        return False
+    """The cases that warn whatever the risk, as a small memory gives the model little to go by."""
     if citation.absent and not absent_programs(citation.feedback).isdisjoint(_never_ran(evidence)):
-        return True
+        # In `a || b`, the call is ready for it.
+        return citation.exact or not absent_programs(citation.feedback).isdisjoint(
+            evidence.deciding
+        )
     if not citation.exact:
         return citation.same_command
-    memory, own, here = citation.memory, evidence.exact.own, evidence.exact
+    memory, own, literal = citation.memory, evidence.exact.own, evidence.literal
+    if literal.own.failing and evidence.history.last_change < literal.own.last_failed:
+        return True
+    if citation.bearing.kind not in ("environment", "usage"):
+        # These come of the values, and the signature leaves ids out.
+        return not (citation.own or literal.proven) and is_same(citation.lesson, evidence)
     if own.failing:
-        unchanged = evidence.history.last_change < own.last_failed
-        never_worked = memory.failures >= 2 and not memory.successes
-        return never_worked or (unchanged and evidence.literal.own.failing)
+        return memory.failures >= 2 and not memory.successes
+    here = evidence.exact.here
+    if own.worked or (here and not here.failed):
+        return False
     revived = memory.streak == 0 and memory.successes >= _ONCE_RETIRED
+    # One failure among many successes may well have come of its id or its subject.
+    revived &= citation.bearing.kind == "environment" or is_same(citation.lesson, evidence)
     # Its successes came after the fix, so they say little about a run that has not applied it.
     mendable = citation.lesson.fix is not None
     # One source can swell the counts that the model reads, but not these.
     mostly_fails = citation.lesson.runs >= max(_SEVERAL_RUNS, 2 * memory.successes)
-    seldom_works = not memory.successes or mostly_fails or here.only_failed_here
-    return not own.worked and (seldom_works or revived or mendable)
+    return not memory.successes or mostly_fails or revived or mendable
+
+
+def is_supplied(citation: Citation, evidence: Evidence) -> bool:
+    """Whether the run has provided what the error says is missing, as a briefed run will."""
+    history, lesson, cause = evidence.history, citation.lesson, citation.bearing.cause
+    since = citation.own.step.number if citation.own else evidence.exact.own.last_failed
+    if history.last_change <= since:
+        return False
+
+    def changed(name: str) -> bool:
+        return (history.changed.get(name) or 0) > since
+
+    if citation.own and citation.bearing.kind == "environment" and not citation.absent:
+        # A run that comes back to such a call has nearly always seen to it.
+        return True
+    if citation.absent:
+        return any(map(changed, absent_programs(citation.feedback)))
+    names = evidence.action.names
+    if citation.bearing.kind == "environment":
+        line = cause.line if cause else telling_line(citation.feedback)
+        if any(map(changed, _rare_words(line) - names)):
+            return True
+    needed = _rare_words(lesson.fix or "") - names if lesson.fix_kind == "prepare" else None
+    return bool(needed) and all(map(changed, needed or ()))
+
+
+@lru_cache(maxsize=256)
+def _rare_words(text: str) -> frozenset[str]:
+    return frozenset(word for word in words_in(text) if not (is_wording(word) or word.isdigit()))
 
 
 def is_repaired(citation: Citation, evidence: Evidence) -> bool:
     """Whether the run has changed, since it last failed so, something that the failure rests on."""
-    history = evidence.history
+    action, history = evidence.action, evidence.history
     since = citation.own.step.number if citation.own else evidence.exact.own.last_failed
-    if citation.absent:
-        suspects = absent_programs(citation.feedback)
-    elif not since:
+    if citation.absent or not since:
         return False
-    elif evidence.action.runs_code or evidence.action.probe:
+    if action.runs_code or action.probe:
         return history.last_change > since
-    else:
-        suspects = frozenset(citation.own.blamed if citation.own else evidence.action.names)
+    suspects = citation.own.blamed if citation.own else action.names
     return any((history.changed.get(name) or 0) > since for name in suspects)
 
 
@@ -89,10 +126,11 @@ def _never_ran(evidence: Evidence) -> list[str]:
     ]
 
 
-SHIPPED = Model(weights.RISK, weights.RELEVANCE)
+SHIPPED = Model(weights.CLEAN, weights.TROUBLED, weights.RELEVANCE)
 
 # Below this, a similar call's error is too unlikely to recur to be worth showing.
 _LEAST_RELEVANCE = 0.15
+_RISK_AFTER_WORK = 0.75
 _PROBE_CEILING = 0.45
 _THIN_CEILING = 0.7
 _ENOUGH_RUNS = 3
@@ -106,12 +144,13 @@ def review_call(
     *,
     now: float,
     settings: Settings,
+    subject: str | None = None,
     model: Model = SHIPPED,
     fix_applied: bool = False,
 ) -> Findings:
     """`fix_applied`: the run was offered a fix for this call, held back, and then did something."""
-    evidence = Evidence(action, history, replica)
-    risk = probability(model.risk, risk_inputs(evidence))
+    evidence = Evidence(action, history, replica, subject)
+    risk = probability(model.troubled if history.failures else model.clean, risk_inputs(evidence))
     as_text = replica.memory(action.text_signature) if action.text_signature else None
     memories = [memory for memory in (evidence.memory, as_text) if memory]
 
@@ -165,16 +204,22 @@ def _learned(
         (probability(model.relevance, citation.inputs), citation)
         for citation in find_citations(evidence, settings.namespace)
     ]
-    ranked.sort(key=lambda row: (row[1].expected, -row[0]))
+    # What keeps a call from running comes before what it found when it ran.
+    ranked.sort(key=lambda row: (row[1].bearing.kind == "finding", -row[0]))
     said: set[str] = set()
-    installed = {one.lesson.id for _, one in ranked if one.absent and is_repaired(one, evidence)}
+    supplied = {one.lesson.id for _, one in ranked if is_supplied(one, evidence)}
     # Once the call's own failure accounts for the risk, other calls' errors are only noise.
-    explained = bool(installed)
+    explained = bool(supplied)
     for relevance, citation in ranked:
-        if citation.lesson.id in installed:
+        if citation.lesson.id in supplied:
             continue
         bears = citation.exact or (relevance >= _LEAST_RELEVANCE and not explained)
-        if not ((bears and risk >= settings.warn_risk) or must_warn(citation, evidence)):
+        # Agents come back to a call because they expect their work to have mended it.
+        tried = citation.own and evidence.history.last_change > citation.own.step.number
+        least = max(settings.warn_risk, _RISK_AFTER_WORK if tried else 0)
+        if not (bears and risk >= least) and (
+            is_repaired(citation, evidence) or not must_warn(citation, evidence)
+        ):
             continue
         # The call's own lessons are always listed: they may be the ones firm enough to block.
         if citation.feedback in said and not citation.exact:
@@ -187,7 +232,7 @@ def _learned(
             # A run may see its own failure as it was.
             trigger, feedback = citation.memory.trigger, citation.feedback
             warning = replace(warning, trigger=trigger, feedback=feedback, own_run=True)
-        yield warning
+        yield with_cause(warning, citation.bearing)
 
 
 def _trust(
@@ -218,7 +263,7 @@ def _trust(
     # Blocking the retry would leave the run no way to learn that its repair worked.
     if is_repaired(citation, evidence):
         trust = min(trust, _THIN_CEILING)
-    if citation.expected or is_expected(evidence.action.probe, citation.feedback):
+    if citation.bearing.kind == "finding" or evidence.action.probe == "question":
         trust = min(trust, _PROBE_CEILING)
     return trust
 
@@ -264,7 +309,7 @@ def explain(action: Action, replica: Replica) -> dict[str, Any]:
     names = [*_LEVELS, *(f"the program {program}" for program in action.programs)]
     counts = [replica.counts.get(term.feature) for term in action.terms]
     inputs = risk_inputs(Evidence(action, RunHistory(), replica))
-    weighed = {name: weights.RISK.get(name, 0) * value for name, value in inputs.items()}
+    weighed = {name: weights.CLEAN.get(name, 0) * value for name, value in inputs.items()}
     strongest = sorted(weighed, key=lambda name: -abs(weighed[name]))[:_MOST_INPUTS]
     return {
         "counts": [

@@ -102,7 +102,7 @@ def _demand(warning: StepWarning, status: Status, settings: Settings) -> str:
     current = status == "checked" or (status != "unchecked" and settings.block_when_stale)
     backed = warning.pinned or max(1, len(warning.sources)) >= settings.min_sources
     enough = current and backed and warning.confidence >= settings.min_confidence
-    return settings.policy if enough else "warn"
+    return settings.policy if enough and warning.may_block else "warn"
 
 
 def warned_fields(findings: Findings, verdict: Verdict, settings: Settings) -> dict[str, Any]:

@@ -244,7 +244,13 @@ class RunState:
             return Findings()
         fixed = action.signature in fixes_applied or bool(self.fixed(action.signature))
         found = review_call(
-            action, self.history, replica, now=now, settings=settings, fix_applied=fixed
+            action,
+            self.history,
+            replica,
+            now=now,
+            settings=settings,
+            subject=step.subject,
+            fix_applied=fixed,
         )
         if step.script is None:
             return found
@@ -326,11 +332,11 @@ class RunState:
         """Adds a result to the run's evidence. Gives the lessons whose fix came before the step."""
         if (action := step.action) is None:
             return []
-        if (result := step.result(ok, output)).kind == "unknown":
+        result, fixed = step.result(ok, output), self.fixed(action.signature)
+        self.history.add(action, result, at)
+        if result.kind == "unknown":
             return []
-        fixed = self.fixed(action.signature)
         self._offers.pop(action.signature, None)
-        self.history.add(action, ok=ok, output=result.text, at=at)
         return fixed
 
     def hint(

@@ -57,7 +57,7 @@ async def _serve(lease: Lease, scope: int, latest: float) -> None:
         return
     rare = subjects_words([first])
     common = await words.common(tx, namespace, rare)
-    memory = _memory_of(found[0], *as_shown(first, common))
+    memory = _memory_of(found[0], first.cause or 0, *as_shown(first, common))
     lease.entries += await memories.write(tx, lease.name, [memory], {}, {key: rare - common})
 
 
@@ -66,7 +66,7 @@ async def _first_lesson(lease: Lease, incident: Incident) -> LessonEvidence | No
     return next((lesson for lesson in taught if incident.lesson in lesson.members), None)
 
 
-def _memory_of(incident: Incident, trigger: str, feedback: str) -> Memory:
+def _memory_of(incident: Incident, cause: int, trigger: str, feedback: str) -> Memory:
     lesson = Lesson(
         id=to_hex(digest("incident", str(incident.scope), str(incident.began))),
         feedback=feedback,
@@ -74,5 +74,6 @@ def _memory_of(incident: Incident, trigger: str, feedback: str) -> Memory:
         frequency=incident.failures,
         runs=incident.runs,
         last_seen=incident.last_failed,
+        cause=cause,
     )
     return Memory(incident_key(incident.scope), trigger, incident.failures, 0, 0, [lesson])

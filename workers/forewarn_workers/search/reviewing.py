@@ -88,7 +88,7 @@ class Reviewer:
     ) -> Findings:
         text, matcher = request.action or "", Matcher(self._embedder, settings)
         near_misses: list[tuple[Memory, str]] = []
-        action = parse_text(text)
+        action = parse_text(text, request.context)
         signature = action.signature
         matches = [Found(memory) for memory in deliberate_memories(action, index.replica)]
         if exact := index.replica.memory(signature):
@@ -108,7 +108,15 @@ class Reviewer:
                 may_quote = known == memory.trigger
                 difference = match.difference if may_quote else match.aspect
                 near_misses.append((memory, difference))
-        findings = recall(matches, near_misses, now=request.now, settings=settings, text=text)
+        findings = recall(
+            matches,
+            near_misses,
+            action=action,
+            subject=request.subject,
+            replica=index.replica,
+            now=request.now,
+            settings=settings,
+        )
         return with_incident(findings, action, index.replica, request.now)
 
 
