@@ -128,6 +128,9 @@ def table(impact: Impact) -> list[tuple[str, ...]]:
         "unknown": "outcome unknown",
         "stopped": "stopped by the guard",
         "blocked_calls": "calls blocked",
+        "briefings": "briefings on causes",
+        "hints": "hints on causes",
+        "holds": "calls held",
     }
     arms = vars(impact.guarded), vars(impact.held_out)
     return [
@@ -178,6 +181,9 @@ class Group:
     blocked_calls: int
     # The sum, the sum of squares, and the number of runs that had any.
     amounts: dict[Measure, tuple[float, ...]]
+    briefings: int = 0
+    hints: int = 0
+    holds: int = 0
 
 
 Strata = Sequence[tuple[Group, Group]]

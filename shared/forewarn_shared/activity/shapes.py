@@ -22,6 +22,10 @@ class Counts(NamedTuple):
     # Runs, each counted once: those with any loop decision, and those paused or stopped for it.
     loops: int = 0
     loops_stopped: int = 0
+    # Runs that were briefed, failures that got a hint, and calls that were held.
+    briefings: int = 0
+    hints: int = 0
+    holds: int = 0
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,17 @@ class Moment:
 
     at: float
     kind: Literal[
-        "started", "user", "reasoning", "anchor", "warning", "step", "loop", "resumed", "finished"
+        "started",
+        "user",
+        "reasoning",
+        "anchor",
+        "briefing",
+        "warning",
+        "step",
+        "hint",
+        "loop",
+        "resumed",
+        "finished",
     ]
     source: str
     # The id of the step that it concerns.
@@ -105,6 +119,8 @@ class Moment:
     verdict: Verdict | None = None
     # A warning that the agent was not shown.
     shadow: bool = False
+    # Its step was held, for the model to read it first.
+    held: bool = False
     # A warning blocked its step, or a loop decision interrupted the run.
     enforced: bool = False
     loop: LoopAction | None = None
@@ -129,6 +145,10 @@ class Arm:
     unknown: int = 0
     stopped: int = 0
     blocked_calls: int = 0
+    # Briefings on causes, hints on them and holds.
+    briefings: int = 0
+    hints: int = 0
+    holds: int = 0
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class Seen(NamedTuple):
     experiment: str | None = None
     family: str | None = None
     held_out: bool | None = None
+    # The count that it adds to: `briefings`, `hints` or `holds`.
+    moment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,8 @@ def _steps_by_minute(events: Sequence[Seen]) -> dict[int, Counter[str]]:
             counts = minutes[minute_of(event.at)]
             counts["steps"] += 1
             counts["failures"] += not event.ok
+        elif event.moment:
+            minutes[minute_of(event.at)][event.moment] += 1
     return minutes
 
 

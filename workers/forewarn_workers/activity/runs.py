@@ -98,7 +98,7 @@ async def timeline(
         if not rows or not seen:
             return None
         judged = verdicts(seen)
-        shown = [one for one in seen if one.kind in _SHOWN or one in judged]
+        shown = [one for one in seen if one.kind in _SHOWN or one in judged or one.moment]
         page = shown[skip : skip + limit]
         events = await runs_store.events(tx, name, [one.id for one in page])
         cited = await _cited(tx, name, events.values())
@@ -135,9 +135,17 @@ def _moment(seen: Seen, event: Event, cited: Mapping[str, Cited]) -> Moment:
             return line(kind="started", text=event.goal)
         case Said() | Anchored():
             return line(kind=event.kind, text=event.text)
+        case Warned(told="briefing" | "hint" as told):
+            return line(kind=told, text=f"On {', '.join(event.shown)}")
         case Warned():
             lessons = [cited.get(one, Cited(one)) for one in event.lessons]
-            return line(kind="warning", lessons=lessons, rules=event.rules, shadow=seen.shadow)
+            return line(
+                kind="warning",
+                lessons=lessons,
+                rules=event.rules,
+                shadow=seen.shadow,
+                held=event.held,
+            )
         case Step():
             call = event.action or f"{event.tool} {json.dumps(event.args, ensure_ascii=False)}"
             return line(kind="step", text=call, output=event.output)

@@ -4,6 +4,7 @@ import argparse
 import math
 from dataclasses import asdict
 
+from forewarn_shared.prompt import shorten
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli.terminal import (
     OPERATOR,
@@ -13,6 +14,8 @@ from forewarn_workers.cli.terminal import (
     print_json,
     print_table,
 )
+
+_MOST_CAUSES = 5
 
 
 def register(commands: Commands) -> None:
@@ -37,20 +40,29 @@ def impact(options: argparse.Namespace, settings: Settings) -> None:
     """Compare guarded runs with runs that are held out in shadow."""
     from forewarn_shared.activity.comparison import table
     from forewarn_workers.activity import overview as measuring
-    from forewarn_workers.cli.operating import operate
+    from forewarn_workers.cli.operating import operate, read
+    from forewarn_workers.operate.causes import briefed_causes
 
     if options.hold_out is not None:
         _hold_out(options, settings)
         return
     name, how = settings.namespace, {"since": options.since, "patience": math.inf}
     found = operate(settings, lambda services: measuring.impact(services, name, **how))
+    causes = []
+    if found.guarded.briefings:
+        which = {"since": options.since, "most": _MOST_CAUSES}
+        causes = read(settings, lambda tx, space: briefed_causes(tx, space, settings, **which))
     if options.json:
-        print_json(asdict(found))
+        print_json(asdict(found) | {"causes": causes})
         return
     print(found.summary)
     if found.guarded.runs or found.held_out.runs:
         print()
         print_table(table(found), "<>>>><", indent=2)
+    if causes:
+        print()
+        rows = [(one["briefed"], one["runs"], shorten(one["line"], 70)) for one in causes]
+        print_table([("runs briefed", "runs that met it", "cause"), *rows], ">><", indent=2)
     print("", *found.notes, sep="\n")
 
 

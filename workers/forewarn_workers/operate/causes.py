@@ -6,12 +6,12 @@ from typing import Any
 
 from forewarn_shared.causes import scope_of
 from forewarn_shared.causes.lines import readable
-from forewarn_shared.hashing import to_hex
+from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_shared.lessons.causes import CauseEvidence, served_cause, why_unserved
 from forewarn_shared.review import DAY, moment
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import fill_template
-from forewarn_workers.store import causes
+from forewarn_workers.store import activity, causes
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -56,6 +56,19 @@ async def list_causes(
         if len(rows) >= most:
             break
     return sorted(rows, key=lambda row: (-row["runs"], row["cause_id"]))[:most]
+
+
+async def briefed_causes(
+    tx: Transaction, namespace: Namespace, settings: Settings, *, since: float, most: int
+) -> list[Row]:
+    """Those that most guarded runs of an experiment were `briefed` on."""
+    # Rules and lessons are among a briefing's items too.
+    briefed = await activity.most_briefed(tx, namespace.name, since, _PAGE)
+    found = await causes.evidence(tx, namespace, list(map(from_hex, briefed)))
+    ranked = [
+        (found[key], runs) for name, runs in briefed.items() if (key := from_hex(name)) in found
+    ]
+    return [cause_summary(cause, settings) | {"briefed": runs} for cause, runs in ranked[:most]]
 
 
 def cause_summary(cause: CauseEvidence, settings: Settings) -> Row:

@@ -94,6 +94,7 @@ async def delete_before(tx: Transaction, namespace: str, minute: int) -> None:
 
 
 _AMOUNTS: dict[Measure, str] = {"failed_calls": "failures", "cost": "cost", "tokens": "tokens"}
+_MOMENTS = ", ".join(f"sum({one})::bigint AS {one}" for one in ("briefings", "hints", "holds"))
 
 
 async def arms(
@@ -110,7 +111,7 @@ async def arms(
     first_enrolled = "ORDER BY parent IS NOT NULL, began, run) FILTER (WHERE held_out IS NOT NULL)"
     rows = await tx.rows(
         f"""WITH families AS (
-                SELECT min(began) AS began, sum(blocked) AS blocked,
+                SELECT min(began) AS began, sum(blocked) AS blocked, {_MOMENTS},
                        (array_agg(outcome ORDER BY parent IS NOT NULL, began, run))[1] AS outcome,
                        (array_agg(experiment {first_enrolled})[1] AS experiment,
                        (array_agg(held_out {first_enrolled})[1] AS held_out,
@@ -121,7 +122,7 @@ async def arms(
                    count(*) FILTER (WHERE outcome = 'succeeded') AS succeeded,
                    count(*) FILTER (WHERE outcome = 'unknown') AS unknown,
                    count(*) FILTER (WHERE outcome IN ('stopped', 'paused')) AS stopped,
-                   {", ".join(amounts)}
+                   {_MOMENTS}, {", ".join(amounts)}
             FROM families JOIN unnest(CAST(:ids AS text[]), CAST(:starts AS float8[]))
                  e (experiment, started_at) USING (experiment)
             WHERE began >= greatest(started_at, :since) AND began < :until
@@ -138,6 +139,21 @@ async def arms(
         sums = {name: tuple(map(float, values.pop(one))) for name, one in _AMOUNTS.items()}
         found.append(Group(**values, share=shares[row.experiment], amounts=sums))
     return found
+
+
+async def most_briefed(tx: Transaction, namespace: str, since: float, most: int) -> dict[str, int]:
+    """The items that most runs of an experiment were briefed on, with how many runs that was."""
+    rows = await tx.rows(
+        """SELECT item, count(DISTINCT run) FROM events JOIN run_summaries USING (namespace, run),
+           jsonb_array_elements_text(
+               CASE WHEN kind = 'warned' AND step = 'briefing' THEN body::jsonb->'shown' END) item
+           WHERE namespace = :namespace AND kind = 'warned' AND NOT held_out AND began >= :since
+           GROUP BY item ORDER BY 2 DESC, item LIMIT :most""",
+        namespace=namespace,
+        since=since,
+        most=most,
+    )
+    return dict(map(tuple, rows))
 
 
 async def oldest_going(tx: Transaction, namespace: str, heard_since: float) -> float | None:

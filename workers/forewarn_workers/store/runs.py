@@ -47,7 +47,8 @@ _TELLS = """kind IN ('run_started', 'run_finished', 'warned', 'decision', 'enrol
 _VOID = f"kind = 'run_finished' AND {revoked('e.source', 'e.run', 'e.at')}"
 # All as text, since an event of another kind may use any of these names for anything.
 _TOLD = """lessons shadow blocked rules enforced action success cost tokens agent parent
-           experiment family arm"""
+           experiment family arm told held"""
+_MOMENTS = {"briefing": "briefings", "hint": "hints"}
 
 
 class Added(NamedTuple):
@@ -101,6 +102,7 @@ def _as_seen(row: Any) -> Seen:
                 by_rule=_any(row.rules),
                 shadow=row.shadow == "true",
                 enforced=row.blocked == "true",
+                moment="holds" if row.held == "true" else _MOMENTS.get(row.told),
             )
         case "decision":
             return Seen(*event)._replace(loop=row.action, enforced=row.enforced == "true")

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _tell_harm_marks_apart()
     _name_the_commands_of_lessons()
     _count_causes()
+    _count_the_three_moments()
 
 
 def _give_fixes_their_kind() -> None:
@@ -29,6 +30,13 @@ def _give_fixes_their_kind() -> None:
     op.add_column("fixes", sa.Column("scope", sa.Text()))
     op.add_column("fixes", sa.Column("reach", sa.Text()))
     op.add_column("fixes", sa.Column("instead", sa.Text()))
+
+
+def _count_the_three_moments() -> None:
+    for table, kind in ("activity", sa.BigInteger), ("run_summaries", sa.Integer):
+        for name in "briefings", "hints", "holds":
+            op.add_column(table, sa.Column(name, kind(), nullable=False, server_default="0"))
+            op.alter_column(table, name, server_default=None)
 
 
 def _count_words_by_subject() -> None:
