@@ -36,7 +36,8 @@ def test_the_demo_counts_both_passes_and_leaves_nothing(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     counted = re.search(r"Failed calls: (\d+) without the guard, (\d+) with it", result.stdout)
     assert int(counted[1]) > int(counted[2]) > 0
-    assert result.stdout.index("FAILED") < result.stdout.index("warned")
+    first, _, briefed = result.stdout.partition("briefed")
+    assert "FAILED   sql" in first and "FAILED   sql" not in briefed
     unguarded, guarded = result.stdout.split("With the guard")
     assert "NOT done" in unguarded
     assert "NOT done" not in guarded

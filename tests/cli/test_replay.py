@@ -32,11 +32,12 @@ def write(path, runs):
 
 @pytest.fixture
 def replay(stack, tmp_path):
-    def run(*arguments):
+    def run(*arguments, briefings=False):
         verdicts = tmp_path / "verdicts.out"
         result = forewarn("replay", "--url", stack.settings.url, "--verdicts", verdicts, *arguments)
         assert result.returncode == 0, result.stderr
-        return result.stdout, [json.loads(line) for line in verdicts.read_text().splitlines()]
+        rows = map(json.loads, verdicts.read_text().splitlines())
+        return result.stdout, [one for one in rows if briefings or one["step"] >= 0]
 
     return run
 
@@ -50,6 +51,18 @@ def test_each_step_is_reviewed_before_its_result_is_known(replay, tmp_path):
     ]
     assert "warned before 2 calls. 2 of those then failed (100%)" in report
     assert "3 times in 3 runs, 2 of them warned" in report
+
+
+def test_verdicts_hold_what_the_model_would_have_read(replay, tmp_path):
+    steps = [call("git log", False, NO_GIT), call("apt-get install -y git", True)]
+    taught = [{"steps": [*steps, call("git log", True)], "context": {"repo": "shop"}}] * 3
+    elsewhere = {"steps": steps[:1], "context": {"repo": "blog"}}
+    path = write(tmp_path / "runs.jsonl", [*taught, elsewhere])
+    report, verdicts = replay(path, briefings=True)
+    fields = [(one["step"], name) for one in verdicts for name in ("briefing", "note", "hint")
+              if "apt-get install -y git" in one.get(name, "")]  # fmt: skip
+    assert fields == [(-1, "briefing"), (0, "note"), (0, "hint")]
+    assert "environment, in 4 runs: 1 briefed on it, 1 given a hint" in report
 
 
 def test_labels_and_outcomes_change_no_verdict(replay, tmp_path):
