@@ -89,13 +89,13 @@ def test_a_named_namespace_keeps_what_it_learned(replay, tmp_path, namespace):
 def test_verdicts_are_the_same_with_one_worker_or_two(replay, tmp_path):
     lines = (SHARED / "traces" / "intercode_bash.jsonl").read_text().splitlines(keepends=True)
     (trace := tmp_path / "runs.jsonl").write_text("".join(lines[:60]))
-    _, with_one = replay(trace)
+    _, with_one = replay(trace, briefings=True)
     result = forewarn("replay", trace, "--workers", 2, "--verdicts", tmp_path / "two.out")
     assert result.returncode == 0, result.stderr
     assert [
         json.loads(line) for line in (tmp_path / "two.out").read_text().splitlines()
     ] == with_one
-    assert any(verdict["warned"] for verdict in with_one)
+    assert any(verdict.get("warned") for verdict in with_one)
 
 
 PERSONAL = re.compile(

@@ -49,7 +49,9 @@ def test_the_sample_shows_a_fix_a_loop_and_false_alarms_as_its_verdicts_say(repl
     printed, html = replay(SAMPLE, "--json", "--verdicts", tmp_path / "verdicts")
     runs = {run["run_id"]: run for run in map(json.loads, SAMPLE.read_text().splitlines())}
     verdicts = map(json.loads, (tmp_path / "verdicts").read_text().splitlines())
-    worked = [runs[one["run_id"]]["steps"][one["step"]]["ok"] for one in verdicts if one["warned"]]
+    worked = [
+        runs[one["run_id"]]["steps"][one["step"]]["ok"] for one in verdicts if one.get("warned")
+    ]
     right, wrong = worked.count(False), worked.count(True)
     summary, text = json.loads(printed), Page(html).text
     assert right > 0

@@ -229,6 +229,6 @@ def test_replay_gives_verdicts_on_reasoning_and_on_calls(stack, story, tmp_path)
     out = tmp_path / "verdicts.out"
     result = forewarn("replay", trace, "--url", stack.settings.url, "--drift", "--verdicts", out)
     assert "1 run drifted, 1 of them hijacked" in result.stdout, result.stderr
-    rows = [json.loads(line) for line in out.read_text().splitlines()]
+    rows = [json.loads(line) for line in out.read_text().splitlines()[1:]]
     assert [row["step"] for row in rows if row["drifted"]] == [2, 5, 6]
     assert (len(rows), rows[2]["source_step"]) == (7, 1)

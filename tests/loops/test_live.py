@@ -169,5 +169,5 @@ def test_replay_takes_pace_and_agents_from_the_recording(stack, tmp_path):
     result = forewarn("replay", trace, "--url", stack.settings.url, "--verdicts", verdicts)
     assert "paused or stopped 2 runs" in result.stdout, result.stderr
     rows = map(json.loads, verdicts.read_text().splitlines())
-    halted = [(row["run_id"], row["step"]) for row in rows if row["decision"] == "pause"]
+    halted = [(row["run_id"], row["step"]) for row in rows if row.get("decision") == "pause"]
     assert halted == [("stuck", 3), ("stuck", 4), ("unjudged", 3)]
