@@ -117,6 +117,8 @@ class Repository:
         start = self._program(program)
         if start is None:
             return Result(False, f"{words[0]}: command not found")
+        if operands[:1] == ["-m"] and (script := f"{''.join(operands[1:2])}.py") in self.files:
+            operands[:2] = [script]
         # Options are for `ls` and for our own scripts: those of make and Python can do anything.
         takes_options = program == "ls" or start[-1] in self.files
         for operand in operands:
