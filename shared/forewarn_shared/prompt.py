@@ -236,8 +236,11 @@ _NUMBER = re.compile(r"\d[\d,.]*")
 _MOST_LINES = 2
 
 
-def advice(decision: Decision) -> Iterator[tuple[str, str]]:
-    """Each line with its key. A run hears a key once, so a rising count does not warn again."""
+def advice(decision: Decision, *, novel: bool = False) -> Iterator[tuple[str, str]]:
+    """Each line with its key, which a run hears once.
+
+    A rising count is news only beyond a caution, and not to a run that turns to a `novel` call.
+    """
     for reason in decision.reasons[:_MOST_LINES]:
-        gist = _NUMBER.sub("", reason) if decision.action == "warn" else reason
+        gist = _NUMBER.sub("", reason) if novel or decision.action == "warn" else reason
         yield f"loop {decision.action} {gist}", f"{_OPENINGS[decision.action]}: {reason}"

@@ -279,3 +279,14 @@ async def test_only_a_call_that_is_costly_to_try_is_held(guard, options):
     seen = [await guard.run().before_step(**shell(f"make {name}")) for name in names]
     assert all(one.warnings for one in seen)
     assert [one.hold for one in seen] == [True, False, True, False]
+
+
+async def test_advice_on_a_loop_is_not_repeated_to_a_run_that_tries_new_calls(guard):
+    run, notes = guard.run(), []
+    for name in "abcdefghijklmn":
+        seen = await run.before_step(tool="fetch", args={"page": name})
+        notes += [(seen.decision.action, line) for line in seen.as_prompt().splitlines()[1:]]
+        run.after_step(seen, ok=False, output="Error: the gateway said no")
+    actions = [action for action, line in notes if "different calls in a row" in line]
+    assert actions[-1] == "stop"
+    assert len(actions) == len(set(actions))

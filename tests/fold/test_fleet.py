@@ -17,7 +17,7 @@ import sys
 from forewarn import SyncGuard
 with SyncGuard(*sys.argv[1:]) as guard, guard.run(agent="a") as run:
     review = run.before_step(tool="bash", args={"command": "terraform apply"})
-    run.after_step(review, ok=False, output="Error: state lock timed out")
+    run.after_step(review, ok=False, output="Error: state file: permission denied")
     guard.record("delete the old snapshots", "the last good copy went too", "no way back")
     assert guard.settle()
 """
@@ -46,7 +46,7 @@ def test_what_one_agent_records_warns_another_and_no_other_namespace(stack, name
     url = stack.settings.url
     python(TEACHER, url, namespace)
     assert json.loads(python(PUPIL, url, namespace).stdout) == [
-        ["checked", ["Error: state lock timed out"]],
+        ["checked", ["Error: state file: permission denied"]],
         ["checked", ["the last good copy went too"]],
     ]
     assert json.loads(python(PUPIL, url, "elsewhere").stdout) == [["checked", []]] * 2

@@ -34,6 +34,8 @@ class Telling(NamedTuple):
     objection: Objection | None = None
     # In shadow or held out: there is no advice on loops either.
     hushed: bool = False
+    # The run has not made this call before.
+    novel: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +104,10 @@ class Review:
         return self._composed(beside(self._telling.findings, worked=worked), max_chars)
 
     def _composed(self, findings: Findings, max_chars: int | None) -> str:
-        _, lines, objection, hushed = self._telling
+        _, lines, objection, hushed, novel = self._telling
         text, keys = compose(
             findings,
-            () if hushed else advice(self.decision),
+            () if hushed else advice(self.decision, novel=novel),
             nudge=self.nudge,
             trial=self.trial,
             stopped=objection is not None or self.hold,

@@ -325,7 +325,8 @@ class RunState:
             hold=hold,
             **vars(findings),
         )
-        vars(review)["telling"] = Telling(told, self.told, verdict.objection, hushed)
+        novel = step.action is not None and not any(self.history.tally(step.action.signature))
+        vars(review)["telling"] = Telling(told, self.told, verdict.objection, hushed, novel)
         return review
 
     def learn(self, step: Proposal, ok: bool, output: str, at: float) -> list[str]:
