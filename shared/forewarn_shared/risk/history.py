@@ -123,8 +123,10 @@ class RunHistory:
     def add(self, action: Action, result: Result, at: float) -> None:
         number = self.steps = self.steps + 1
         ok, output = result.kind == "success", result.text
-        # It ran, so it may have repaired something, even if its exit status is hidden or to come.
-        if (result.ok or result.kind == "waiting") and not action.read_only:
+        # With its exit status hidden or to come it may still be a repair, unless it is a retry.
+        unsure = result.kind == "waiting" or (result.kind == "unknown" and result.ok)
+        repair = unsure and not any(self.tally(one.signature).failing for one in action.working)
+        if (ok or repair) and not action.read_only:
             self.last_change = number
             self.changed.update(dict.fromkeys(action.names, number))
         if result.kind in ("unknown", "waiting"):
