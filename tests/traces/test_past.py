@@ -16,6 +16,7 @@ from forewarn_shared.settings import Settings
 from forewarn_shared.traces import read_runs
 from forewarn_workers.cli.learned import show_learned
 from forewarn_workers.replay.past import learn_from_past, saved_transcripts
+from support import forewarn
 from traces.recordings.unpacking import AGENTS, unpack
 
 # Calls that have an outcome, a sub-agent's included.
@@ -60,7 +61,7 @@ async def test_it_ends_with_the_briefings_of_the_repositories_used_most(learn, t
     assert said.startswith("Learned from 4 conversations: 28 calls")
     briefing = said.partition(f"{label} (4 conversations)")[2]
     assert "SHOP_API_URL is not set" in briefing
-    assert "SHOP_API_URL=" in briefing
+    assert "set the environment variable SHOP_API_URL" in briefing
 
 
 async def test_a_conversation_that_has_grown_or_was_forked_adds_only_the_rest(learn, tmp_path):
@@ -130,3 +131,14 @@ def test_transcripts_are_looked_for_where_the_agent_was_told_to_keep_them(tmp_pa
         "XDG_DATA_HOME": home / ".local" / "share",
     }
     assert saved_transcripts(AGENTS, {name: str(path) for name, path in moved.items()}) == files
+
+
+async def test_check_and_replay_read_them_too(operator, stored, tmp_path):
+    label = repository_of(repository(tmp_path / "shop"))
+    files = [str(path) for agent in AGENTS for path in unpack(agent, tmp_path)]
+    checked = forewarn("check", "--json", *files)
+    assert [len(one["runs"]) for one in json.loads(checked.stdout)["sources"]] == [1] * 6 + [2]
+    operator("replay", *files, text=True)
+    steps = await stored()
+    assert len(steps) == sum(CALLS.values())
+    assert {one["context"]["repo"] for one in steps if one["source"] != "gemini-cli"} == {label}

@@ -5,9 +5,12 @@ import time
 
 import pytest
 
+from forewarn_shared.causes import Briefed, briefing_text
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.prompt import HEADING
 from forewarn_shared.results import read_result
 from forewarn_shared.results.wording import typed_by_user
+from forewarn_shared.run.advice import Hint
 from forewarn_shared.traces import read_runs, runs_in, trace_files
 from traces.recordings.unpacking import AGENTS, SPANS, unpack
 
@@ -85,6 +88,16 @@ def test_unknown_lines_are_skipped_and_damaged_ones_only_if_asked(agent, tmp_pat
     assert len(notes) == 2
 
 
+def test_the_notes_of_this_release_are_taken_off_a_result_and_a_prompt():
+    hint = Hint(cause_id="1", kind="usage", error="", text="Mind it.").as_prompt()
+    notes = [hint, briefing_text([Briefed("1", "Mind it.")]), f"A reminder\n{HEADING}\n- Mind it."]
+    told = "\n\n".join(["one\n\ntwo", *notes])
+    asked = {"role": "assistant", "tool_calls": [{"id": "1", "name": "ls"}]}
+    answer = {"role": "tool", "tool_call_id": "1", "content": told}
+    [run] = runs_in([{"role": "user", "content": told}, asked, answer], "chat")
+    assert (run.goal, calls(run)[0].output) == ("one\n\ntwo",) * 2
+
+
 def test_a_file_that_is_not_opencodes_database_is_named(tmp_path):
     (path := tmp_path / "opencode.db").write_text("words")
     with pytest.raises(InvalidInput, match="OpenCode's database"):
@@ -122,6 +135,8 @@ def test_claude_codes_spans_take_their_outcome_from_the_execution():
     outcomes = {step.args.get("command", step.tool): step.ok for step in calls(first)}
     assert (outcomes["./check"], outcomes["Read"], outcomes["ls nothing"]) == (False, True, False)
     assert [outcomes[name] for name in ("./deploy", "./wipe", "./other", "Agent")] == [None] * 4
+    # Its words for any failed command would make one cause of them all.
+    assert calls(first)[0].output == ""
     assert [run.goal for run in (first, *notified)] == [GOAL, "", ""]
 
 

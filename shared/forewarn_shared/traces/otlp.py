@@ -258,7 +258,7 @@ def _span(raw: Fields) -> Span:
         raw.moment(raw.first("startTimeUnixNano", "start_time_unix_nano")),
     )
     status = raw.child("status")
-    failed = str(status.get("code")).upper() in ("2", "STATUS_CODE_ERROR", "ERROR")
+    failed = str(status.get("code")).upper() in ("2", "2.0", "STATUS_CODE_ERROR", "ERROR")
     raised, kind = _exception(raw), text_of(attributes.get("error.type"))
     message = status.text("message") or text_of(
         attributes.get("langfuse.observation.status_message")
@@ -277,6 +277,9 @@ def _span(raw: Fields) -> Span:
         # Pydantic AI's exception is only a wrapper around what the model was told.
         told = span.output if span.output and span.output in raised else ""
         span.error = message or told or raised or ("" if span.output else kind)
+    if span.kind == "execution" and span.error == "Shell command failed":
+        # Claude Code says this of every command, so it must not be taken for a cause.
+        span.error = ""
     return span
 
 

@@ -105,7 +105,7 @@ _OUR_NOTES = re.compile(
 
 
 def _as_given(text: str) -> str:
-    """Without what a hook or Forewarn added to a result for the model to read."""
+    """Without what a hook or Forewarn added to a text for the model to read."""
     for tag in _ADDED_TAGS:
         while text.endswith(f"</{tag}>") and (start := text.rfind(f"<{tag}>")) >= 0:
             text = text[:start].rstrip("\n")
@@ -139,7 +139,8 @@ class Conversation:
         self._replies: dict[object, tuple[int, int | None, float | None]] = {}
 
     def user(self, text: str) -> None:
-        if text.strip():
+        # Where a sub-agent has no hook of its own, its briefing is added to its prompt.
+        if (text := _as_given(text)).strip():
             self.goal = self.goal or text
             # A prompt to a sub-agent is not a person stepping in.
             if self.caller is None:

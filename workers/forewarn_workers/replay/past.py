@@ -126,6 +126,8 @@ class _Teacher:
                     yield _as_hooked(_placed(run, path) if agent == "gemini-cli" else run)
         except InvalidInput as error:
             note(str(error))
+        except RecursionError:
+            note(f"{path} holds JSON that is nested too deeply")
         except OSError as error:
             note(f"cannot read {path}: {error.strerror}")
 
@@ -148,12 +150,11 @@ class _Teacher:
         """`live` is the first and the last time that the hook reported of the run."""
         learned, outgoing = self.learned, self._outgoing
         first, last = live or (float("inf"), 0.0)
-        repository = _repository(run)
-        context = {"repo": outgoing.label(repository)} if repository else {}
+        context = {name: outgoing.label(value) for name, value in context_of(run).items()}
         timed = list(_timed(run))
         recent = [one for one in timed if one.at >= self._oldest]
         learned.old += len(recent) < len(timed)
-        if recent and repository and not run.parent:
+        if recent and context and not run.parent:
             learned.repositories[context["repo"]] += 1
         new = []
         for one in recent:
@@ -242,11 +243,13 @@ def _placed(run: RecordedRun, path: Path) -> RecordedRun:
     return replace(run, folder=folder, parent=path.parent.name if is_helper else None)
 
 
-def _repository(run: RecordedRun) -> str | None:
+def context_of(run: RecordedRun) -> dict[str, str]:
+    """A coding agent's run is labelled with its repository, as the hook would have done."""
     if not run.folder:
-        return None
-    if os.access(run.folder, os.R_OK):
-        return repository_of(run.folder)
-    # What was learned in a folder that is gone must still not be told everywhere.
-    label = label_of_remote(run.remote or "") or repository_of(run.folder)
-    return label or f"{Path(run.folder).name[:60]}-{to_hex(digest(run.folder))[:6]}"
+        return run.context
+    label = repository_of(run.folder)
+    if "\0" not in run.folder and not os.access(run.folder, os.R_OK):
+        # What was learned in a folder that is gone must still not be told everywhere.
+        by_name = f"{Path(run.folder).name[:60]}-{to_hex(digest(run.folder))[:6]}"
+        label = label_of_remote(run.remote or "") or label or by_name
+    return {"repo": label} if label else {}

@@ -20,6 +20,7 @@ from forewarn_shared.text import MAX_NAME, cut
 from forewarn_shared.traces import RecordedRun
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.requests import SCRATCH_PREFIX
+from forewarn_workers.replay.past import context_of
 from forewarn_workers.replay.survey import Trace
 from forewarn_workers.runtime.requests import ask_and_wait
 
@@ -242,7 +243,7 @@ def _play_run(
     agent = cut(recorded.agent, MAX_NAME) if recorded.agent else None
     # Held back, or a verdict would depend on how much of its own run had reached the cache.
     with guard._core.holding() as held:
-        run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=recorded.context)
+        run = guard.run(recorded.goal, agent=agent, run_id=run_id, context=context_of(recorded))
         run._steps.peers.leave()
         # A namespace's modes and hold-out are for its agents; a replay only watches.
         run._steps.obeys, run._steps.timed, run._steps.rehearses = False, False, True
