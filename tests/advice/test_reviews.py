@@ -221,12 +221,19 @@ async def test_in_its_own_repository_a_note_keeps_the_words_that_make_it_usable(
     assert error.removeprefix("error: ") in seen.warnings[0].feedback
 
 
-@pytest.mark.parametrize("install", ["pip install polars", "pip install polars >/dev/null 2>&1"])
-async def test_a_run_that_has_supplied_what_was_missing_is_not_blocked(guard, install):
+@pytest.mark.parametrize(
+    ("error", "install"),
+    [
+        ("ModuleNotFoundError: No module named 'polars'", "pip install polars"),
+        ("ModuleNotFoundError: No module named 'requests'", "pip install requests | tail -1"),
+        ("SHOP_API_URL is not set", "export SHOP_API_URL=http://localhost"),
+    ],
+)
+async def test_a_run_that_has_supplied_what_was_missing_is_not_blocked(guard, error, install):
     call = shell("python report.py")
-    await teach(guard, call, output="ModuleNotFoundError: No module named 'polars'", runs=3)
-    assert (await review(guard, call))[1]
-    run = guard.run()
+    await teach(guard, call, output=error, runs=3, context=SHOP)
+    assert (await review(guard, call, context=SHOP))[1]
+    run = guard.run(context=SHOP)
     run.record_step(**shell(install), ok=True)
     assert not (await run.before_step(**call, policy="block")).warnings
 

@@ -94,8 +94,9 @@ async def test_prose_and_pruning_show_no_subjects_word_but_recorded_text_is_as_w
 async def test_an_incident_hides_a_word_until_several_subjects_have_met_it(bench):
     start = time.time() - 100
     await bench.apply([step("make", ok=True, run=f"r{n}", at=start + n) for n in range(10)])
+    busy = "Error: table 'varnhagen' is busy"
     await bench.apply(
-        [step("make", output=TAKEN, run=f"f{n}", subject="a", at=start + 20 + n) for n in range(3)]
+        [step("make", output=busy, run=f"f{n}", subject="a", at=start + 20 + n) for n in range(3)]
     )
     assert await bench.memory(command="make") is None
     assert not await shows(bench)

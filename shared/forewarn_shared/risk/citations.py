@@ -161,6 +161,10 @@ def absent_programs(error: str) -> frozenset[str]:
     return _wording(error).absent
 
 
+def quoted_words(error: str) -> frozenset[str]:
+    return _wording(error).quoted
+
+
 def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
     action, history = evidence.action, evidence.history
     ranked: list[tuple[float, int, OwnFailure]] = []

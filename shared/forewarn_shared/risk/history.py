@@ -126,7 +126,7 @@ class RunHistory:
         # With its exit status hidden or to come it may still be a repair, unless it is a retry.
         unsure = result.kind == "waiting" or (result.kind == "unknown" and result.ok)
         repair = unsure and not any(self.tally(one.signature).failing for one in action.working)
-        if (ok or repair) and not action.read_only:
+        if (ok or repair) and (not action.read_only or "export" in action.programs):
             self.last_change = number
             self.changed.update(dict.fromkeys(action.names, number))
         if result.kind in ("unknown", "waiting"):

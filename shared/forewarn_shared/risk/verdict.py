@@ -26,6 +26,7 @@ from forewarn_shared.risk.citations import (
     deliberate_memories,
     find_citations,
     is_same,
+    quoted_words,
 )
 from forewarn_shared.risk.evidence import Evidence
 from forewarn_shared.risk.history import RunHistory
@@ -48,11 +49,10 @@ def worth_a_look(evidence: Evidence) -> bool:
 
 def must_warn(citation: Citation, evidence: Evidence) -> bool:
     """The cases that warn whatever the risk, as a small memory gives the model little to go by."""
-    if citation.absent and not absent_programs(citation.feedback).isdisjoint(_never_ran(evidence)):
+    absent = absent_programs(citation.feedback)
+    if citation.absent and not absent.isdisjoint(_never_ran(evidence)):
         # In `a || b`, the call is ready for it.
-        return citation.exact or not absent_programs(citation.feedback).isdisjoint(
-            evidence.deciding
-        )
+        return citation.exact or not absent.isdisjoint(evidence.deciding)
     if not citation.exact:
         return citation.same_command
     memory, own, literal = citation.memory, evidence.exact.own, evidence.literal
@@ -94,7 +94,7 @@ def is_supplied(citation: Citation, evidence: Evidence) -> bool:
     names = evidence.action.names
     if citation.bearing.kind == "environment":
         line = cause.line if cause else telling_line(citation.feedback)
-        if any(map(changed, _rare_words(line) - names)):
+        if any(map(changed, (_rare_words(line) | quoted_words(line)) - names)):
             return True
     needed = _rare_words(lesson.fix or "") - names if lesson.fix_kind == "prepare" else None
     return bool(needed) and all(map(changed, needed or ()))
