@@ -99,14 +99,29 @@ class Citation:
     # It is how a command of this call failed in another, and that command has never worked.
     same_command: bool = False
 
+    def lesson_id(self, namespace: str) -> str:
+        """That of the run's own failure is dear to work out, and seldom needed."""
+        if self.lesson.id or self.own is None:
+            return self.lesson.id
+        return lesson_id(namespace, self.memory.signature, self.own.error_signature)
+
+    def is_also(self, other: "Citation", namespace: str) -> bool:
+        """Whether the two are one failure of one call."""
+        if self.memory.signature != other.memory.signature:
+            return False
+        if self.lesson.cause and other.lesson.cause:
+            return self.lesson.cause == other.lesson.cause
+        return self.lesson_id(namespace) == other.lesson_id(namespace)
+
 
 def find_citations(evidence: Evidence, namespace: str) -> list[Citation]:
-    found: dict[str, Citation] = {}
-    for citation in (*_own(evidence, namespace), *_fleet(evidence)):
-        first = found.setdefault(citation.lesson.id, citation)
-        if first.own and not citation.own:
+    citations: list[Citation] = []
+    for citation in (*_own(evidence), *_fleet(evidence)):
+        first = next((one for one in citations if one.is_also(citation, namespace)), None)
+        if first is None:
+            citations.append(citation)
+        elif first.own and not citation.own and not first.lesson.id:
             _add_fleet_counts(first, citation)
-    citations = list(found.values())
     worded = [_wording(one.feedback) for one in citations]
     for citation, (words, _, _, blanks, _) in zip(citations, worded, strict=True):
         # They share at least half of all the words that they have.
@@ -165,7 +180,7 @@ def quoted_words(error: str) -> frozenset[str]:
     return _wording(error).quoted
 
 
-def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
+def _own(evidence: Evidence) -> Iterator[Citation]:
     action, history = evidence.action, evidence.history
     ranked: list[tuple[float, int, OwnFailure]] = []
     for failure in history.failures:
@@ -184,12 +199,10 @@ def _own(evidence: Evidence, namespace: str) -> Iterator[Citation]:
         signature = failure.action.signature
         tally = history.tally(signature)
         repeats = sum(
-            one.action.signature == signature and one.error_signature == failure.error_signature
-            for one in history.failures
+            one.action.signature == signature and one.key == failure.key for one in history.failures
         )
-        identity = lesson_id(namespace, signature, failure.error_signature)
         bearing = _own_bearing(failure, evidence)
-        lesson = Lesson(identity, failure.error, "", repeats, 1, failure.at)
+        lesson = Lesson("", failure.error, "", repeats, 1, failure.at, cause=failure.key)
         served = evidence.memory if signature == action.signature else None
         failures = max(tally.failed, repeats, served.failures if served else 0)
         successes = max(tally.worked, served.successes if served else 0)

@@ -70,9 +70,9 @@ class Evidence:
         # The commands that have failed in other calls and never worked, and are new to this run.
         self.doomed = [
             (part, count)
-            for part in action.working
+            for part in (() if self.memory else action.working)
             if (count := replica.counts.get(part.signature)).failed
-            and not (count.worked or self.memory or any(history.tally(part.signature)))
+            and not (count.worked or any(history.tally(part.signature)))
         ]
 
     @cached_property

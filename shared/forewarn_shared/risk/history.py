@@ -27,16 +27,16 @@ class Fading(Generic[Key, Value]):
     """A mapping that forgets what has not been written for two generations."""
 
     def __init__(self) -> None:
-        self._new: dict[Key, Value] = {}
-        self._old: dict[Key, Value] = {}
+        self.new: dict[Key, Value] = {}
+        self.old: dict[Key, Value] = {}
 
     def get(self, key: Key) -> Value | None:
-        return self._new.get(key) or self._old.get(key)
+        return self.new.get(key) or self.old.get(key)
 
     def update(self, values: dict[Key, Value]) -> None:
-        if len(self._new) >= _GENERATION:
-            self._old, self._new = self._new, {}
-        self._new.update(values)
+        if len(self.new) >= _GENERATION:
+            self.old, self.new = self.new, {}
+        self.new.update(values)
 
 
 class Tally(NamedTuple):
@@ -76,6 +76,10 @@ class OwnFailure:
     @cached_property
     def cause(self) -> Failure | None:
         return read_failure(self.action.call, self.output)
+
+    @property
+    def key(self) -> int:
+        return self.cause.key if self.cause else 0
 
     @cached_property
     def error_signature(self) -> int:
@@ -118,7 +122,8 @@ class RunHistory:
         self._tallies: Fading[int, Tally] = Fading()
 
     def tally(self, feature: int) -> Tally:
-        return self._tallies.get(feature) or _NEVER
+        # A review asks this for every term, so it does not go through `get`.
+        return self._tallies.new.get(feature) or self._tallies.old.get(feature, _NEVER)
 
     def add(self, action: Action, result: Result, at: float) -> None:
         number = self.steps = self.steps + 1
@@ -152,6 +157,10 @@ class RunHistory:
             self.suggested.update(dict.fromkeys(words - action.names, number))
             blamed = words & action.names
             failure = OwnFailure(step, at, action, output, words, blamed)
+            for one in self.failures:
+                if one.output == output and one.step.features == features:
+                    # A retry keeps what was worked out for the same failure before.
+                    vars(failure).update(vars(one) | vars(failure))
             self.failures = (*self.failures, failure)[-_RECENT_FAILURES:]
 
 

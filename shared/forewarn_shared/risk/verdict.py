@@ -207,12 +207,10 @@ def _learned(
     # What keeps a call from running comes before what it found when it ran.
     ranked.sort(key=lambda row: (row[1].bearing.kind == "finding", -row[0]))
     said: set[str] = set()
-    supplied = {one.lesson.id for _, one in ranked if is_supplied(one, evidence)}
-    # Once the call's own failure accounts for the risk, other calls' errors are only noise.
-    explained = bool(supplied)
-    for relevance, citation in ranked:
-        if citation.lesson.id in supplied:
-            continue
+    left = [row for row in ranked if not is_supplied(row[1], evidence)]
+    # Once one failure accounts for the risk, other calls' errors are only noise.
+    explained = len(left) < len(ranked)
+    for relevance, citation in left:
         bears = citation.exact or (relevance >= _LEAST_RELEVANCE and not explained)
         # Agents come back to a call because they expect their work to have mended it.
         tried = citation.own and evidence.history.last_change > citation.own.step.number
@@ -225,13 +223,16 @@ def _learned(
         if citation.feedback in said and not citation.exact:
             continue
         said.add(citation.feedback)
-        explained |= citation.exact
+        explained = True
         trust = _trust(citation, evidence, relevance, risk, now, settings)
         warning = warning_from(citation.memory, citation.lesson, evidence.fill, trust)
         if citation.own is not None:
             # A run may see its own failure as it was.
             trigger, feedback = citation.memory.trigger, citation.feedback
-            warning = replace(warning, trigger=trigger, feedback=feedback, own_run=True)
+            name = citation.lesson_id(settings.namespace)
+            warning = replace(
+                warning, lesson_id=name, trigger=trigger, feedback=feedback, own_run=True
+            )
         yield with_cause(warning, citation.bearing)
 
 
