@@ -230,7 +230,7 @@ def _keep_remedies(core: Core, context: Mapping[str, str], sent: Remedies | None
 
 def _word_for_word(core: Core, step: Proposal, problem: str, now: float) -> Answer:
     """All that can be matched without a search replica."""
-    settings, cache, prose = core.settings, core.link.cache, step.call and step.call.action
+    settings, cache, prose = core.settings, core.link.cache, step.call.action if step.call else None
     if prose is None or cache is None or (replica := cache.replica) is None:
         return unchecked(problem)
     status, reason = cache.status()
