@@ -190,8 +190,10 @@ class Steps:
         asking: dict[str, Any] = {"run": self.run_id, "now": core.clock()}
         asking["acknowledged"] = enforcement.get("acknowledged", False)
         with self._lock:
-            held = can_hold and self._state.holds(step, answer, hits, stance, own, **asking)
-            self._begin(step, stance.applied(own), held=held)
+            if can_hold:
+                with core.metrics.contained():
+                    self._state.holds(step, answer, hits, stance, own, **asking)
+            self._begin(step, stance.applied(own), held=bool(step.held_for))
             review = self._state.review(
                 step, answer, hits, stance, own, family=self.family, news=news, **asking
             )

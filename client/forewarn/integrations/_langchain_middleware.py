@@ -52,6 +52,8 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
     def __init__(self, guard: Guard | SyncGuard, **options: Unpack[Options]) -> None:
         self._guard, self._options = guard, checked(guard, options)
         self._lock = threading.Lock()
+        # An invocation that resumes starts with a tool, and its model is briefed after that.
+        self._sees_model = False
         self._followed: weakref.WeakKeyDictionary[object, dict[str, _Followed]]
         self._followed = weakref.WeakKeyDictionary()
 
@@ -59,6 +61,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         followed = self._follow(request.runtime, request.state)
+        self._sees_model = True
         response = handler(finish(_advised(block, request, followed.invocation)))
         followed.hear(response.result)
         return response
@@ -69,6 +72,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         followed = self._follow(request.runtime, request.state)
+        self._sees_model = True
         response = await handler(await _advised(suspend, request, followed.invocation))
         followed.hear(response.result)
         return response
@@ -85,7 +89,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         except Exception as error:
             close(step, error, request.tool_call["id"])
             raise
-        return finish(_after(block, step, request, result))
+        return finish(_after(block, step, request, result, self._sees_model))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
@@ -99,7 +103,7 @@ class ForewarnMiddleware(AgentMiddleware[Any, Any, Any]):
         except Exception as error:
             close(step, error, request.tool_call["id"])
             raise
-        return await _after(suspend, step, request, result)
+        return await _after(suspend, step, request, result, self._sees_model)
 
     async def _before(self, wait: Wait, request: ToolCallRequest) -> GuardedCall:
         followed, call = self._follow(request.runtime, request.state), request.tool_call
@@ -149,7 +153,7 @@ def _refusal(request: ToolCallRequest, text: str) -> ToolMessage:
 
 
 async def _after(
-    wait: Wait, step: GuardedCall, request: ToolCallRequest, result: _Result
+    wait: Wait, step: GuardedCall, request: ToolCallRequest, result: _Result, sees_model: bool
 ) -> _Result:
     call_id = request.tool_call["id"]
     close(step, result, call_id)
@@ -157,7 +161,7 @@ async def _after(
     if not isinstance(result, ToolMessage) or (request.tool and request.tool.return_direct):
         return result
     # A bare `ToolNode` never sees the model's request. The conversation may have it already.
-    briefing = await step.invocation.late_briefing(wait)
+    briefing = "" if sees_model else await step.invocation.late_briefing(wait)
     if briefing and any(briefing in one.text for one in messages_in(request.state)):
         briefing = ""
     note = with_note(step.invocation.owed.pop(call_id or "", ""), briefing)

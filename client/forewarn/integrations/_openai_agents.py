@@ -158,7 +158,8 @@ def guarded_tool(original: FunctionTool, invocations: Invocations) -> FunctionTo
             return ToolGuardrailFunctionOutput.reject_content(step.refusal)
         _current.set(_Call(context.tool_call_id, step))
         calling.set(step)
-        invocation.owe("briefing", await invocation.late_briefing(suspend) or None)
+        if data.agent.instructions is None:
+            invocation.owe("briefing", await invocation.late_briefing(suspend) or None)
         return ToolGuardrailFunctionOutput.allow()
 
     def publish(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
