@@ -11,6 +11,7 @@ from support import ROOT, python
 
 def test_the_public_names_are_these():
     assert set(forewarn.__all__) == {
+        *("Briefed", "Briefing", "Hint"),
         *("Guard", "SyncGuard", "Run", "SyncRun", "guard_step", "testing"),
         *("Review", "StepWarning", "Reinforcement", "Related", "Decision", "Fact", "DriftResult"),
         *("ForewarnError", "InvalidInput", "SettingsError", "Unavailable", "GuardrailError"),
