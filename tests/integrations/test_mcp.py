@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from forewarn import Guard
 from forewarn.integrations.mcp._server import build_server
+from forewarn_shared.repository import repository_of
 from support import CLONE, NO_GIT, ROOT, python, teach
 
 SERVER = [sys.executable, "-m", "forewarn.integrations.mcp"]
@@ -111,7 +112,9 @@ async def test_the_official_client_uses_every_tool_over_stdio(variables, guard):
     async with Client(StdioServerParameters(**entry)) as client:
         await use_every_tool(client)
     assert await guard.settle()
-    assert (await guard.before_step(**CLONE)).warnings
+    # What it taught holds in the repository that it was started in.
+    run = guard.run(context={"repo": label} if (label := repository_of(".")) else None)
+    assert (await run.before_step(**CLONE)).warnings
 
 
 def status_of(url, **headers):
