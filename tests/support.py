@@ -122,7 +122,7 @@ class Bench:
     async def served(self, name="default"):
         """All that a replica would hold."""
         snapshot = await read_snapshot(self.services, name)
-        return sorted(snapshot.counts), sorted(snapshot.entries)
+        return sorted(snapshot.counts), sorted([*snapshot.entries, *snapshot.causes])
 
     async def memory(self, *, command=None, text=None, name="default"):
         replica = Replica()
@@ -142,7 +142,8 @@ async def places_that_hold(bench, word="Quibble", namespace="default"):
 
     def unpacked(data):
         change = decode_change(data, FEATURES_VERSION)
-        return [change.controls, *(one.data for one in (*change.entries, *change.facts))]
+        entries = (*change.entries, *change.facts, *change.causes)
+        return [change.controls, *(one.data for one in entries)]
 
     found, redis = set(), bench.redis
     tables = """SELECT table_name FROM information_schema.columns

@@ -46,7 +46,7 @@ _CHECKER = re.compile(
     r"|build|compile|tsc|mypy|pyright|ruff|flake8|black|prettier|biome|clippy|vet|jest|mocha|rspec"
     r"|rubocop|tox|javac|rustc|gcc|clang|diagnostics)(?![a-z])"
 )
-_CHECKING_TOOL = re.compile(r"(?i)(?:run|exec)\w*(?:test|build|check)|pytest|lint|compile|diagnos")
+_CHECKING_TOOL = re.compile(r"(?i)(?:run|exec)\w*(?:test|build|check)|pytest|lint|compil|diagnos")
 _CODE_TOOL = re.compile(r"(?i)python|(?:run|exec)\w*(?:code|cell|script)|interpreter|repl\b|eval")
 
 

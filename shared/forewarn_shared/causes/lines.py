@@ -25,6 +25,8 @@ _OF_THE_REPOSITORY = re.compile(
     re.VERBOSE,
 )
 _STATUS = re.compile(r"[45]\d\d(?= [A-Za-z])")
+# What sort of thing an id stands for, as in `invoice:7f3a`.
+_SORT = re.compile(r"(?<![^ ])[a-z]{3,20}(?=:[\w-]*\d)")
 _QUOTED_WORD = re.compile(r"""[`'"]([a-z][\w.-]{0,39})[`'"]""")
 _CHOICES = re.compile(
     r"""(?:should be|must be|one of|choose from)(?:[\s,:(\[]|or|['"][\w.-]+['"])+"""
@@ -45,6 +47,7 @@ def _of_the_interface(line: str) -> Iterator[tuple[int, int]]:
     """A status, and code or choices that are made of listed words alone."""
     if status := _STATUS.match(line):
         yield status.span()
+    yield from (one.span() for one in _SORT.finditer(line) if is_listed(one[0]))
     choices = _CHOICES.search(line)
     for found in _QUOTED_WORD.finditer(line):
         named = found[0][0] == "`" or (choices and choices.start() <= found.start() < choices.end())
@@ -81,6 +84,7 @@ _TIDYING = (
     (r"^(?:(?i:(?:MCP )?error|fatal|failure|ValueError)(?: executing \w+| -?…| -?\d+)?: )+", ""),
     (r"(?<=missing )… (?=required)|line …: ", ""),
     (r"(?:\w*ValidationError: )?… validation errors? for (?:…|\w+): ", ""),
+    (r"(?:\w*ValidationError: )?… (?=validation error)", ""),
     (r"""['"`‘]…['"`’]""", _GAP),
     (r" ?[(\[][\W_]*…[\W_]*(?:\w+)?[)\]]", ""),
     (r"…(?:[\s,:/.-]*…)+", _GAP),
@@ -101,4 +105,4 @@ def readable(template: str) -> str:
 def says_enough(line: str, *, nameless: bool) -> bool:
     """Whether a model can act on it. One that has lost the name of what is missing seldom can."""
     words = len(re.findall(r"\w{2,}", line.replace("_", " ")))
-    return words >= (12 if nameless else max(2, 3 * line.count(_GAP)))
+    return words >= (12 if nameless else max(2, 3 * line.count(_GAP) - 1))

@@ -101,7 +101,7 @@ _TRACEBACK = re.compile(
 _TRANSIENT = _any(r"""
     (?:^|\b(?:http\S*|status|code|error|returned)\W{1,3}|: )(?:408|425|429|50[0234]|529)\b(?![,.]\d)
     rate.?limit|too many (?:requests|connections)|throttl|timed out
-    \btime-?out(?: error| exceeded| after|$)
+    (?<![-_'"`])\btime-?out\b(?! (?:must|should|param|arg|value|option|is))
     TimeoutError|ETIMEDOUT|deadline.exceeded|temporar(?:il)?y (?:un|fail|err)|service.unavailable
     overloaded|(?:try again|retry) (?:later|in \d|after|shortly)|deadlock|database is locked
     could not (?:get|obtain|acquire) (?:the )?lock|lock wait|index\.lock|resource busy|is busy
@@ -136,7 +136,7 @@ _ENVIRONMENT = _any(r"""
     certificate verify failed|self.signed cert|bad interpreter|exec format error|not a tty
     cannot open display
     docker daemon|network (?:access|restrictions?)|blocked by (?:\w+ ){0,2}(?:policy|proxy|sandbox)
-    protected branch|executable doesn't exist|virtual ?env\w* (?:is )?(?:not|required)
+    out of memory|protected branch|executable doesn't exist|virtual ?env\w* (?:is )?(?:not|required)
 """)
 # One record's own state.
 _ITS_STATE = _any(r"""
@@ -233,8 +233,8 @@ def _worded(line: str, report: bool, raised: bool, checks: bool) -> Worded:
         return Worded("finding", sure=False)
     if _ABSENT.search(line) and not _OF_THE_INTERFACE.search(line):
         return Worded("record", sure=False)
-    if _USAGE.search(line) or _OF_THE_INTERFACE.search(line):
-        return Worded("usage")
     if checks:
         return Worded("finding", sure=False)
+    if _USAGE.search(line) or _OF_THE_INTERFACE.search(line):
+        return Worded("usage")
     return Worded("precondition") if _PRECONDITION.search(line) else Worded("usage", sure=False)
