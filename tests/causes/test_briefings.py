@@ -224,9 +224,9 @@ async def test_severe_lessons_come_first_then_what_the_goal_names_within_the_lim
     severe = recorded("drop the cache", "it takes a day to refill", severity="critical")
     await bench.apply([severe, *runs(5, missing("orders")), *runs(2, missing("invoices"))])
     _, *lines = (await briefing(bench, {}, "List each invoice")).splitlines()
-    assert [word in line for word, line in zip(("refill", "invoices", "orders"), lines)] == [
-        True
-    ] * 3
+    assert [
+        word in line for word, line in zip(("refill", "invoices", "orders"), lines, strict=True)
+    ] == [True] * 3
     for most in range(0, 300, 20):
         assert len(await briefing(bench, max_chars=most)) <= most
 

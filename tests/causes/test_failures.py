@@ -94,13 +94,13 @@ def test_wording_gives_the_kind(kind, what, output):
         ("git status", "environment", ""),
         ("ls --sideways", "usage", "--sideways"),
         ("make codegen", "usage", "codegen"),
-        ("""python -c 'import sqlite3 as s; s.connect("").execute("select 1 from a")'""", "usage", "a"),
+        ('python -c \'import sqlite3 as s; s.connect("").execute("drop table a")\'', "usage", "a"),
         ("cat absent.txt", "record", ""),
         ("python -c 'int(\"x\")'", "finding", ""),
         ("python -c 'def f(:'", "finding", ""),
         ("echo 'int main() { return x; }' > a.c && gcc a.c", "finding", ""),
     ],
-)  # fmt: skip
+)
 def test_what_real_programs_say(script, kind, name, tmp_path):
     if any(one in script.split() and not shutil.which(one) for one in ("git", "make", "gcc")):
         pytest.skip("the program is not installed")
@@ -137,12 +137,22 @@ def test_every_report_of_one_checker_is_one_cause():
     [
         ("cd a && jq . b | head", "bash: jq: command not found", "jq -r .x c", "head b"),
         ("pytest", "bash: pytest: command not found", "pytest -x a", "uv run pytest"),
-        ("uv run python manage.py migrate", "X_URL is not set", "uv run python manage.py", "uv run pytest"),
+        (
+            "uv run python manage.py migrate",
+            "X_URL is not set",
+            "uv run python manage.py",
+            "uv run pytest",
+        ),
         ("npm test", 'Missing script: "test"', "npm test -- a", "make test"),
         ("git log --tree", "fatal: unrecognized argument: --tree", "git log --tree a", "git log"),
-        ("sqlite3 d 'select a from books'", "no such table: books", "sqlite3 d 'select b from books'", "sqlite3 d 'select a from item'"),
+        (
+            "sqlite3 d 'select a from books'",
+            "no such table: books",
+            "sqlite3 d 'select b from books'",
+            "sqlite3 d 'select a from item'",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_cause_strikes_only_the_operation_that_is_to_blame(failed, output, struck, spared):
     strikes = set(failure(failed, output).strikes)
     assert strikes.intersection(operations_of(call(struck)))
