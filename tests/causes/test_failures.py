@@ -169,7 +169,7 @@ def line(said, *, own):
         ("SHOP_API_URL is not set", "SHOP_API_URL"),
         ("This repo uses pnpm. Run `corepack enable`", "corepack"),
         ("This package requires Node >=22", "22"),
-        ("Run scripts/seed_fixtures.sh first", "seed_fixtures"),
+        ("Run scripts/seed_zebras.sh first", "seed_zebras"),
     ],
 )
 def test_only_its_own_repository_reads_the_words_that_make_a_line_usable(said, word):

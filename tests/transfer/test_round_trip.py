@@ -42,7 +42,7 @@ async def export(bench, path, name="default"):
 async def served(bench, name="default", *, ids=True):
     """All that a replica holds, and the incidents."""
     snapshot = await read_snapshot(bench.services, name)
-    entries = [(one[0], bytes(one[2])) for one in sorted(snapshot.entries)]
+    entries = [(one[0], bytes(one[2])) for one in sorted([*snapshot.entries, *snapshot.causes])]
     if not ids:
         entries = [(key, re.sub(rb'"[0-9a-f]{16}"', b"", data)) for key, data in entries]
     async with bench.services.database.statements() as tx:

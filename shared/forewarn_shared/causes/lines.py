@@ -86,7 +86,7 @@ _TIDYING = (
     (r"(?:\w*ValidationError: )?… validation errors? for (?:…|\w+): ", ""),
     (r"(?:\w*ValidationError: )?… (?=validation error)", ""),
     (r"""['"`‘]…['"`’]""", _GAP),
-    (r" ?[(\[][\W_]*…[\W_]*(?:\w+)?[)\]]", ""),
+    (r" ?[(\[](?:\w+ )?\W{0,4}…\W{0,4}\w{0,12}[)\]]", ""),
     (r"…(?:[\s,:/.-]*…)+", _GAP),
     (r'\\?"', "'"),
     (r"\\[nt]|\\", " "),
