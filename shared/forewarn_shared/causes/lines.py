@@ -77,6 +77,10 @@ def _is_harmless(script: str) -> bool:
 
 
 _GAP = "…"
+_EMPTY_WORDS = re.compile(
+    r"(?i)\b(?:an?|the|error|fail\w*|exit\w*|code|status|with|tool|call|command|execution|request"
+    r"|unknown|unexpected|internal|occurred|something|went|wrong)\b"
+)
 _TIDYING = (
     # What a tool puts before every error.
     (r"^(?:Command|Tool) [\w ]{1,60} (?:returned|failed): ", ""),
@@ -105,4 +109,6 @@ def readable(template: str) -> str:
 def says_enough(line: str, *, nameless: bool) -> bool:
     """Whether a model can act on it. One that has lost the name of what is missing seldom can."""
     words = len(re.findall(r"\w{2,}", line.replace("_", " ")))
+    if not re.search(r"[^\W\d]", _EMPTY_WORDS.sub("", line)):
+        return False
     return words >= (12 if nameless else max(2, 3 * line.count(_GAP) - 1))

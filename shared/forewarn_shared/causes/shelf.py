@@ -22,9 +22,9 @@ _MOST_FIRM = 12
 # Any agent can record a severe lesson, so they leave room for the rest.
 _MOST_SEVERE = 4
 # How many of the heaviest are looked at under each cue.
-_TOP = 32
-# What a cause gains by a name that the goal holds, and loses if it was only met elsewhere.
-_IN_GOAL, _ELSEWHERE = 8.0, 0.1
+_TOP = 24
+# What a cause gains by each word of its name that the goal holds, and loses if it was only met elsewhere.
+_IN_GOAL, _ELSEWHERE = 6.0, 0.1
 _ID = re.compile(r"[0-9a-f]{16}")
 _RUNS_SCRIPTS = re.compile(r"(?i)bash|shell|terminal|exec|command|cmd|sh$|^run$")
 
@@ -89,11 +89,13 @@ class CauseShelf:
         """Its `briefing_text` is at most `max_chars` long. No `tools` stands for any."""
         scope, held = scope_of(context), _held(frozenset(tools))
         ranked = self._ranked(self._version, scope, held)
-        if named := self._under("term", scope, terms_in(goal)):
-            ranked = sorted([*self._weighed(named, scope, held, _IN_GOAL), *ranked], reverse=True)
+        if named := self._under("term", scope, terms := terms_in(goal)):
+            ranked = sorted([*self._weighed(named, scope, held, terms), *ranked], reverse=True)
         rules = (one for one in self.rules if not tools or any(map(one.applies_to, tools)))
         firm = filter(None, (self.line(one, context) for one in self._latest_firm))
-        lines = chain(map(rule_line, islice(rules, _MOST_FIRM)), firm, (one[2] for one in ranked))
+        held_data = ((key, self._data.get(key)) for _, key in ranked[:_TOP])
+        causes = (self._line(key, data, scope, True) for key, data in held_data if data)
+        lines = chain(map(rule_line, islice(rules, _MOST_FIRM)), firm, filter(None, causes))
         return fitted(lines, max_chars, _MOST_LINES)
 
     def line(self, name: str, context: Mapping[str, str], *, remedy: bool = True) -> Briefed | None:
@@ -120,21 +122,22 @@ class CauseShelf:
 
     def _rank(
         self, _version: int, scope: tuple[str, ...], tools: frozenset[str]
-    ) -> list[tuple[float, int, Briefed]]:
-        return sorted(self._weighed(self._under("brief", scope), scope, tools, 1), reverse=True)
+    ) -> list[tuple[float, int]]:
+        return sorted(self._weighed(self._under("brief", scope), scope, tools), reverse=True)
 
     def _weighed(
-        self, keys: Iterable[int], scope: tuple[str, ...], tools: frozenset[str], gain: float
-    ) -> Iterator[tuple[float, int, Briefed]]:
+        self,
+        keys: Iterable[int],
+        scope: tuple[str, ...],
+        tools: frozenset[str],
+        goal: frozenset[str] = frozenset(),
+    ) -> Iterator[tuple[float, int]]:
         for key in keys:
-            if not (data := self._data.get(key)) or not (
-                line := self._line(key, data, scope, True)
-            ):
+            if not (served := self._served(key)) or not served.holds_in(scope):
                 continue
-            served = self._decoded(data)
             usable = not tools or not served.tools or not tools.isdisjoint(served.tools)
             if usable and (weight := served.weight_in(scope, _ELSEWHERE)):
-                yield weight * gain, key, line
+                yield weight * _IN_GOAL ** len(goal.intersection(served.terms)), key
 
     def store(self, entries: Iterable[Entry]) -> None:
         """An entry is `firm` if it is to be indexed. The others are read only when asked for."""

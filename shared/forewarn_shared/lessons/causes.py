@@ -1,6 +1,5 @@
 """The evidence on a cause, and the one rule that judges its kind, scope and worth from it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from forewarn_shared.causes.briefing import terms_in
 from forewarn_shared.causes.cause import SHELL, TOLD, Kind, Local, Remedy, Served
 from forewarn_shared.causes.lines import readable, says_enough
 from forewarn_shared.causes.shelf import hidden_name
-from forewarn_shared.lessons.evidence import FixEvidence, LessonEvidence, Ruling
+from forewarn_shared.lessons.evidence import FixEvidence, LessonEvidence, Ruling, marked_time
 from forewarn_shared.lessons.serving import by_first_sighting, served_fix, why_withheld
 from forewarn_shared.privacy.rare_words import SEVERAL_SUBJECTS, hide_rare_words, rare_words
 from forewarn_shared.review import DAY
@@ -29,7 +28,6 @@ _LEAST_RUNS = 2
 _GONE_AFTER = 3
 _MOST_PLACES = 32
 _PINNED = 1e9
-_QUOTED = re.compile(r"'([\w.]+)'")
 
 
 @dataclass
@@ -139,7 +137,10 @@ def _total(counts: Iterable[CauseCount]) -> CauseCount:
     """In the wording of most sources, so that being first gives no one the last word."""
     every = list(counts)
     votes = Counter(one.line for one in every)
-    shown = min(every, key=lambda one: (bool(one.tripwire), -votes[one.line], one.earliest))
+    shown = min(
+        every,
+        key=lambda one: (bool(one.tripwire), -votes[one.line], one.line.count("<"), one.earliest),
+    )
     return _summed(shown, every)
 
 
@@ -152,12 +153,14 @@ def kind_of(cause: CauseEvidence, total: CauseCount, settings: Settings) -> Kind
         return "transient"
     if total.sure:
         return kind
-    agreed = {one.kind for one in cause.fixes if one.runs >= settings.fix_min_runs}
+    # A wrong line in every briefing costs more than a wrong hint, so this takes more agreement.
+    least = max(settings.fix_min_runs, _LEAST_RUNS + 1)
+    agreed = {one.kind for one in cause.fixes if one.runs >= least and not one.hazard}
     if kind == "transient":
         return "environment" if prepared >= _LEAST_RUNS and prepared > waited else kind
     if kind == "record":
         # The same id was found once it was asked for in another way, and so were others.
-        return "usage" if "change" in agreed and distinct > 1 else kind
+        return "usage" if "change" in agreed and distinct >= SEVERAL_SUBJECTS else kind
     if edited >= often and edited > prepared and SHELL in total.tools:
         return "finding"
     if kind == "finding":
@@ -177,10 +180,11 @@ def live_places(cause: CauseEvidence) -> dict[str, CauseCount | None]:
     passes: dict[str, list[Pass]] = defaultdict(list)
     for one in cause.passes:
         passes[one.place].append(one)
+    first = min(marked_time(one.earliest) for one in cause.counts.values())
     places: dict[str, CauseCount | None] = {}
     for place in by_place.keys() | passes.keys():
         here = _total(by_place[place].values()) if by_place[place] else None
-        since = [one for one in passes[place] if here is None or one.at > here.last_seen]
+        since = [one for one in passes[place] if one.at > (here.last_seen if here else first)]
         vouching = {one.source for one in since}
         # A source can open any number of runs. Alone against others, it gets one a day.
         alone = len(vouching) == 1 and len(cause.sources.keys() - vouching) > 1
@@ -263,7 +267,7 @@ def served_cause(cause: CauseEvidence, settings: Settings, common: Container[int
         tools=[one if one == SHELL or may_name(one) else hidden_name(one) for one in total.tools],
         remedy=remedy,
         weight=_PINNED if pinned else round(weight * (1.5 if has_remedy else 1) * worth, 3),
-        terms=sorted(terms_in(" ".join([total.name, *_QUOTED.findall(line)])))[:8] if named else (),
+        terms=sorted(terms_in(_subject_of(total, line)))[:8] if named else (),
         clear=pinned or says_enough(line, nameless=bool(total.family) and not named),
         slow=2 * total.slow > total.calls,
         pinned=pinned,
@@ -280,6 +284,11 @@ def entry_of(cause: CauseEvidence, settings: Settings, common: Container[int] = 
     confined = served.kind != "finding" and (served.within or not served.line)
     news = indexed or confined or served.kind != next(iter(cause.counts.values())).kind
     return Entry(cause.id, indexed, served.encode() if news else b"")
+
+
+def _subject_of(total: CauseCount, line: str) -> str:
+    """Its name, and that of a column's table."""
+    return f"{total.name} {line.partition(' table ')[2] if total.family == 'column' else ''}"
 
 
 def _is_name(word: str) -> bool:
