@@ -149,7 +149,8 @@ def kind_of(cause: CauseEvidence, total: CauseCount, settings: Settings) -> Kind
     kind, distinct = total.kind, len(total.witnesses)
     waited, edited, prepared = (cause.sequels[how] for how in ("waited", "edited", "prepared"))
     often = max(_LEAST_RUNS, min(total.runs, MOST_SEQUELS) / 2)
-    if kind in TOLD and waited >= often and waited > edited + prepared:
+    may_pass = kind in TOLD and not (kind == "usage" and total.sure)
+    if may_pass and waited >= often and waited > edited + prepared:
         return "transient"
     if total.sure:
         return kind
