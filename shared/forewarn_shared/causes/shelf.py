@@ -23,7 +23,7 @@ _MOST_FIRM = 12
 _MOST_SEVERE = 4
 # How many of the heaviest are looked at under each cue.
 _TOP = 24
-# What a cause gains by each word of its name that the goal holds, and loses if it was only met elsewhere.
+# What a cause gains by each word of its name in the goal, and loses if it was met elsewhere.
 _IN_GOAL, _ELSEWHERE = 6.0, 0.1
 _ID = re.compile(r"[0-9a-f]{16}")
 _RUNS_SCRIPTS = re.compile(r"(?i)bash|shell|terminal|exec|command|cmd|sh$|^run$")
