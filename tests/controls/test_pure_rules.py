@@ -186,6 +186,7 @@ LESSON = StepWarning(
     successes=0,
     last_seen=moment(NOW - 3600),
     confidence=0.9,
+    kind="environment",
 )
 
 
