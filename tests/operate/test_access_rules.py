@@ -114,14 +114,14 @@ async def test_a_client_can_do_all_its_work(server, url, namespace):
 async def test_the_hook_can_too(server, url, namespace, monkeypatch):
     for name, value in {"URL": url, "NAMESPACE": namespace, "DEADLINE": "30"}.items():
         monkeypatch.setenv(f"FOREWARN_{name}", value)
-    first, second = Session(), Session()
-    assert first.send("SessionStart") == {}
-    first.send("UserPromptSubmit", prompt="Fetch the code")
-    first.propose()
-    first.fail()
+    for session in Session(), Session():
+        assert session.send("SessionStart") == {}
+        session.send("UserPromptSubmit", prompt="Fetch the code")
+        session.propose()
+        session.fail()
     async with Guard(url, namespace, **PATIENT) as guard:
         assert await guard.settle()
-    assert "command not found" in notes(second.propose())
+    assert "command not found" in notes(Session().send("SessionStart"))
     assert server.refusals() == set()
 
 

@@ -90,9 +90,8 @@ async def test_rules_and_severe_lessons_bind_a_held_out_run(way, steer, guard, s
     assert (shadowed.blocked, shadowed.prompt) == (False, "")
     await way.settle()
     assert {one["arm"] for one in await stored("enrolled")} == {"held_out"}
-    warned = [
-        (one.get("blocked", False), one.get("shadow", False)) for one in await stored("warned")
-    ]
+    reviews = [one for one in await stored("warned") if "told" not in one]
+    warned = [(one.get("blocked", False), one.get("shadow", False)) for one in reviews]
     assert sorted(warned) == [(False, True), (True, False), (True, False)]
 
 
