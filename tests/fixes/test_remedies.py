@@ -270,3 +270,15 @@ def test_an_unexplained_install_needs_a_second_source_and_a_refusal_holds_for_th
     found += rows("install", "3", unexplained=True, source="b")
     assert agreed(found)["install", ""].hazard is None
     assert not agreed(found + rows("install", "4", refused=True))
+
+
+@pytest.mark.parametrize("step", ["git push origin main", "npm publish", "terraform apply"])
+def test_a_stated_way_out_that_reaches_beyond_the_machine_waits_for_approval(step):
+    failed = sh("make check", f"error: not configured. Run `{step}` first")
+    [fix] = mine_fixes([failed, sh(step), sh("make check")])
+    assert fix.hazard == "sends or publishes"
+
+
+def test_a_go_module_that_is_missing():
+    failed = sh("go test ./...", "no required module provides package example.org/a/b")
+    assert texts(failed, sh("go mod tidy"), sh("go test ./...")) == ["first run: go mod tidy"]

@@ -91,7 +91,7 @@ def _last(name: str) -> str:
 # Where in its input a shell or a database stumbled, which differs each time.
 _WHERE = re.compile(
     r"^(?:.{0,80}?: -c: line \d+: |\S*sh: (?:(?:line )?\d+: )?)"
-    r"|(?:; check the manual|(?<! or) (?:at or )?near [`'\"]).*"
+    r"|(?:; check the manual|(?<! or) (?:at or )?near [`'\"](?!.*: syntax error$)).*"
 )
 _UNPARSED = re.compile(r": (?:-c|eval): line \d+: |sh: .{0,20}syntax error", re.IGNORECASE)
 _QUOTED_WHOLE = re.compile(r'(?:\w+: )?"((?:[^"\\]|\\.)+ (?:[^"\\]|\\.)+)"')

@@ -6,22 +6,26 @@ from typing import Any
 
 from forewarn_shared.calls import read_shell
 from forewarn_shared.calls.effects import command_effects
+from forewarn_shared.causes.wording import says_nothing
 from forewarn_shared.templates.calls import whole_call
 from forewarn_shared.templates.errors import printable
 from forewarn_shared.templates.masking import mask
 from forewarn_shared.templates.slots import SLOT, Echoes
 from forewarn_shared.templates.vocabulary import is_identifier, is_listed, is_plain
+from forewarn_shared.tripwires.hazards import SHIPS, hazards_in, without_harmful_orders
 
 _LONGEST = 200
 _OF_THE_REPOSITORY = re.compile(
     r"""(?P<variable>\b[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b)
+    | ^(?P<program>[\w.+-]+)(?=:\ command\ not\ found)
+    | provides\ package\ (?P<package>[\w./-]*\w)
     | `(?P<command>[\w./][\w ./:@=+-]{0,79})`
     | (?i:script|target|task|recipe|command):?\ ['"]?(?P<script>[a-z][\w:.-]{0,39})
     | (?P<version>(?:[<>^~=]=?\ ?|\bv|(?i:version|node|python|java|go|ruby|got)\ ['"]?)
         \d{1,3}(?:\.[\dx]{1,3}){0,2}(?![\w.-]*\w))
     | (?i:max\w*|limit|at\ most|up\ to)[a-z :(]{1,24}(?P<limit>\d{1,7}\ ?[KMG]?B?)\b
     | (?<![\w/.~@:\\-])(?P<path>(?:\.?[\w-]+/|\./)+[\w.-]*\w
-        | \.env[\w.]*\w | [\w.-]+\.(?:py|[jt]sx?|sh|toml|ya?ml|json|lock|cfg|ini|mk)\b)""",
+        | \.env[\w.]*\w | [\w.-]+\.(?:py|[jt]sx?|sh|toml|ya?ml|json|lock|cfg|ini|mk|h)\b)""",
     re.VERBOSE,
 )
 _STATUS = re.compile(r"[45]\d\d(?= [A-Za-z])")
@@ -70,28 +74,27 @@ def _usable(line: str) -> Iterator[tuple[int, int]]:
 
 def _is_harmless(script: str) -> bool:
     """Whoever controls an error's text must not get every later run to run what he likes."""
+    if "://" in script or hazards_in(script.lower()) or SHIPS.search(script):
+        return False
     commands = read_shell(script).commands
-    return "://" not in script and all(
-        command_effects(one) <= {"read", "run"} and not one.wrappers for one in commands
-    )
+    return all(command_effects(one) <= {"read", "run"} and not one.wrappers for one in commands)
 
 
 _GAP = "…"
-_EMPTY_WORDS = re.compile(
-    r"(?i)\b(?:an?|the|error|fail\w*|exit\w*|code|status|with|tool|call|command|execution|request"
-    r"|unknown|unexpected|internal|occurred|something|went|wrong)\b"
-)
 _TIDYING = (
     # What a tool puts before every error.
     (r"^(?:Command|Tool) [\w ]{1,60} (?:returned|failed): ", ""),
     (r"^(?:[a-z_]+\.)+(?=[A-Z]\w+: )", ""),
-    (r"^(?:(?i:(?:MCP )?error|fatal|failure|ValueError)(?: executing \w+| -?…| -?\d+)?: )+", ""),
+    (r"^(?:(?i:(?:MCP |… )?error|fatal|failure|ValueError)(?: executing \w+| -?…| -?\d+)?: )+", ""),
+    (r"^in prepare, |^make: \*\*\* |\. Stop\.$", ""),
     (r"(?<=missing )… (?=required)|line …: ", ""),
     (r"(?:\w*ValidationError: )?… validation errors? for (?:…|\w+): ", ""),
     (r"(?:\w*ValidationError: )?… (?=validation error)", ""),
     (r"""['"`‘]…['"`’]""", _GAP),
     (r" ?[(\[](?:\w+ )?\W{0,4}…\W{0,4}\w{0,12}[)\]]", ""),
     (r"…(?:[\s,:/.-]*…)+", _GAP),
+    # A way out that has lost its command.
+    (r"[.;,] (?i:please )?(?i:run|use|try):? …[a-z ]{0,16}\.?$", ""),
     (r'\\?"', "'"),
     (r"\\[nt]|\\", " "),
     (r"^…?[\s:]+| +(?= )", ""),
@@ -103,12 +106,12 @@ def readable(template: str) -> str:
     line = SLOT.sub(_GAP, template)
     for pattern, replacement in _TIDYING:
         line = re.sub(pattern, replacement, line)
-    return line.strip() or _GAP
+    return without_harmful_orders(line.strip()) or _GAP
 
 
 def says_enough(line: str, *, nameless: bool) -> bool:
     """Whether a model can act on it. One that has lost the name of what is missing seldom can."""
     words = len(re.findall(r"\w{2,}", line.replace("_", " ")))
-    if not re.search(r"[^\W\d]", _EMPTY_WORDS.sub("", line)):
+    if says_nothing(line):
         return False
     return words >= (12 if nameless else max(2, 3 * line.count(_GAP) - 1))

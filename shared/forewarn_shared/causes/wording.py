@@ -36,6 +36,7 @@ _NAMED: tuple[tuple[str, CauseKind, re.Pattern[str]], ...] = (
         {_Q}{_N}{_Q} is not recognized as
         {_Q}{_N}{_Q}: executable file not found
         \bspawn(?:Sync)? {_N} ENOENT
+        ^make(?:\[\d+\])?: ([a-z][\w+-]*): No such file
         ^(?:/usr/bin/)?env: {_Q}(\w+){_Q}: No such file
     """)),
     ("module", "environment", _any(rf"""
@@ -147,12 +148,12 @@ _ITS_STATE = _any(r"""
 _ABSENT = _any(r"""
     not.?found|no such|does(?: not|n't) exist|\b404\b|\b410\b|ENOENT|(?:is|not) a directory
     (?:could|can|did)(?: ?not|n't|'t) (?:be )?(?:find|found|resolve|locate|match|stat|access|open)
-    (?:unable|failed) to (?:find|locate|resolve)
+    (?:unable|failed) to (?:find|locate|resolve|access jarfile)
     \b(?:no|0|zero)[ _](?:\w+ ){0,4}(?:results?|match\w*|found|rows|hits)
     unknown (?:revision|user|id|customer|order|account|host)|invalid (?:\w+[ _])?id\b
     bad (?:revision|object)
     is not running|no (?:\w+ ){1,2}(?:with|for|named) |no (?:changes?|edits?|replacements?)\b
-    nothing to \w
+    nothing (?:added )?to \w
 """)
 # What is absent is a part of the interface, and not a record.
 _OF_THE_INTERFACE = _any(r"""
@@ -191,24 +192,36 @@ _PRECONDITION = _any(r"""
     \bonly\b.{1,60}\b(?:can|may|allowed|eligible)\b|\bcan only\b
     (?:can ?not|can't|may not) be \w+(?:ed|t|n)\b
     not (?:eligible|allowed|permitted|enough|available|refundable|mergeable)|ineligible|insufficient
-    \bmust be \w+ed\b|should be \w+|\balready \w+|has been \w+ed|\bexceeds?\b|out of stock|sold out
+    \bmust be \w+ed\b|should be \w+|\balready \w+|has been \w+ed|\bexceed(?:s|ed)?\b
+    out of stock|sold out
     \b(?:outside|out of|past|after|beyond) (?:\w+ |\d+-day ){0,4}(?:window|period|deadline|hours)
     window (?:has )?(?:closed|expired|passed)
     (?:requires?|needs?) (?:\w+ )?(?:approval|confirmation|review)|precondition|\b(?:409|412)\b
     (?:invalid|current|wrong) (?:state|status|transition)|does not match|policy
 """)
+_STATUS = re.compile(r"\b4\d\d\b")
+_EMPTY_WORDS = re.compile(
+    r"(?i)^make\S*: \*\*\* \[.*\]|\b(?:an?|the|error|fail\w*|exit\w*|code|status|with|tool|call"
+    r"|command|process|execution|request|unknown|unexpected|internal|occurred|something|went|wrong"
+    r"|non-zero|killed|terminated)\b"
+)
 _READ = 4000
+
+
+def says_nothing(line: str) -> bool:
+    """Whether it only reports that something failed, as "Exit code 1" does."""
+    return not re.search(r"[^\W\d]", _EMPTY_WORDS.sub("", line))
 
 
 def worded(line: str, output: str, *, runs_code: bool, checks: bool) -> Worded:
     """`runs_code`: the call runs a program or a script. `checks`: it tests or lints."""
     ends = output if len(output) <= 2 * _READ else f"{output[:_READ]}\n{output[-_READ:]}"
     report = (runs_code or checks) and bool(_REPORT.search(ends))
-    return _worded(line, report, runs_code and bool(_TRACEBACK.search(ends)), checks)
+    return _worded(line, report, runs_code and bool(_TRACEBACK.search(ends)), checks, runs_code)
 
 
 @lru_cache(maxsize=2048)
-def _worded(line: str, report: bool, raised: bool, checks: bool) -> Worded:
+def _worded(line: str, report: bool, raised: bool, checks: bool, runs_code: bool) -> Worded:
     if header := _HEADER.search(line):
         return Worded("environment", False, "header", header[1])
     if _DIAGNOSIS.search(line):
@@ -237,4 +250,7 @@ def _worded(line: str, report: bool, raised: bool, checks: bool) -> Worded:
         return Worded("finding", sure=False)
     if _USAGE.search(line) or _OF_THE_INTERFACE.search(line):
         return Worded("usage")
+    # A program that only exits has given its verdict. A service that gives no reason may recover.
+    if says_nothing(line) and not _STATUS.search(line):
+        return Worded("finding" if runs_code else "transient", sure=False)
     return Worded("precondition") if _PRECONDITION.search(line) else Worded("usage", sure=False)

@@ -144,6 +144,7 @@ _HARMLESS = [
         (r"\b(?:mkdir|cd|rm|venv)\b", rf"(?:\.?/)?{_FOLDER}(?:/{_FOLDER})*/?"),
         (r"\bchmod(?: -\w+)*$", r"[ugoa]*[+=-][rwxXst]+|[0-7]{3,4}"),
         (r"(?:^source|^\.)$", r"(?:\./|/app/)?\.?v?env/bin/activate"),
+        (r"^go mod$", r"tidy|download"),
         (r" -x$", r"c|c\+\+"),
         (r"^$", r"\./(?:gradlew|mvnw|configure)|(?:\./)?(?:\.?venv/|node_modules/\.)bin/[a-z]+3?"),
         (r" -m$", r"pytest|unittest|pip|venv|mypy|ruff"),

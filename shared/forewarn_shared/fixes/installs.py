@@ -19,7 +19,7 @@ _FAMILIES = {
         "brew": r"brew install",
         "gem": r"(?:gem|bundle) install",
         "cargo": r"cargo (?:install|add)",
-        "go": r"go (?:get|install)",
+        "go": r"go (?:get|install|mod (?:tidy|download))",
         "composer": r"composer (?:install|require)",
     }.items()
 }

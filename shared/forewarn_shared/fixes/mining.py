@@ -83,7 +83,9 @@ def _finished(
         worked=failed + len(steps) - 1,
         text=remedy.text,
         key=digest("fix", remedy.essence or remedy.text),
-        hazard=hazard_of((remedy.source or steps[-1].action).call, stumble.error),
+        hazard=hazard_of(
+            (remedy.source or steps[-1].action).call, stumble.error, stumble.action.call
+        ),
         kind=remedy.kind,
         unexplained=remedy.unexplained,
         reach="scope" if is_own else "fallback" if remedy.way == "look" else None,

@@ -89,7 +89,7 @@ LACKS_SOFTWARE = re.compile(
     r"|cannot find (?:module|package|-l)|not (?:installed|available)|shared (?:object|librar)"
     r"|\.h(?:pp)?: no such file|(?:please|try|to|must|run) \W?(?:\w+ )?install"
     r"|missing optional dependency|executable\b.{0,40}not found|could not find"
-    r"|no such file or directory: '\w+'$",
+    r"|no required module|no such file or directory: '\w+'$",
     re.IGNORECASE | re.MULTILINE,
 )
 DENIAL = re.compile(

@@ -13,7 +13,14 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TAG = re.compile(r"</?(?:tool_use_error|error|output|stderr|stdout)>")
 _MARGIN = re.compile(r"^(?:[\s│╰─>×✖✗●|]|#\d+ [\d.]+ |npm (?:error|ERR!)(?= |$))+")
 _PAGE_TITLE = re.compile(r"<(?:title|h1)[^>]{0,200}>([^<]{1,200})<", re.IGNORECASE)
-_MESSAGE_KEYS = ("message", "msg", "error_description", "detail", "error", "errors", "reason")
+_MESSAGE_KEYS = (
+    "message", "msg", "error_description", "detail", "error", "errors", "reason", "errorMessage",
+    "errorMessages",
+)  # fmt: skip
+# A validator's list of complaints may follow a few words, and go on over many lines.
+_COMPLAINTS = re.compile(r'(?P<lead>[^\n\[{]{0,200}?)(?P<list>\[\s*\{\s*".*\])\s*', re.DOTALL)
+# npm repeats the script that it is about to run.
+_BANNER = re.compile(r"^> \S+@\S* .*\n> .*", re.MULTILINE)
 
 # Lines that say nothing by themselves: rules, frames, carets, statuses, and where to read more.
 _FILLER = re.compile(
@@ -58,7 +65,7 @@ _TROUBLE = re.compile(
     r"|unsupported|illegal|missing|forbidden|unauthori[sz]ed|timed out|killed|segmentation fault"
     r"|not (?:found|set|defined|installed|permitted|allowed|supported|an? )|no module named"
     r"|does(?: not|n't) exist|already (?:exists|in use)|rejected|conflict|must|requires?"
-    r"|(?:is )?required|no space left|no rule to make)"
+    r"|(?:is )?required|no space left|no rule to make|nothing (?:added )?to commit)"
     r"(?![\w/-]|\.\w|[\"':= ]{1,3}(?:0|null|false)\b)",
     re.IGNORECASE,
 )
@@ -78,6 +85,10 @@ def telling_line(text: str, structure: Any = None) -> str:
     """Without colours or margins. It is empty only if the text says nothing at all."""
     if message := _message_in(decoded(text) if structure is None else structure):
         text = message
+    elif (found := _COMPLAINTS.fullmatch(text[:_READ])) and (
+        message := _message_in(decoded(found["list"]), 1)
+    ):
+        text = found["lead"] + message
     elif "<html" in text[:400].lower() and (title := _PAGE_TITLE.search(text[:_READ])):
         text = title[1]
     raw = _lines(text)
@@ -112,7 +123,8 @@ def shows_error(text: str) -> bool:
 def _lines(text: str) -> list[str]:
     if len(text) > 2 * _READ:
         text = text[:_READ] + "\n" + text[-_READ:].partition("\n")[2]
-    return [line[: 2 * _LONGEST] for line in _TAG.sub("", _COLOUR.sub("", text)).splitlines()]
+    text = _BANNER.sub("", _TAG.sub("", _COLOUR.sub("", text)))
+    return [line[: 2 * _LONGEST] for line in text.splitlines()]
 
 
 def _candidates(raw: list[str], lines: list[str]) -> Iterator[int]:
@@ -132,6 +144,9 @@ def _candidates(raw: list[str], lines: list[str]) -> Iterator[int]:
         if _RAISED.match(lines[at]) or _NOT_THERE.search(lines[at]) or _ends_traceback(raw, at):
             yield at
     yield from (at for at in causes if _DIAGNOSIS.search(lines[at]))
+    # The manual that follows a complaint is full of such words.
+    manual = next((at for at, line in enumerate(lines) if line == "Usage:"), len(lines))
+    causes = [at for at in causes if at < manual] or causes
     # What a program says at the margin counts for more than the code or the data that it quotes.
     troubled = [at for at in causes if _TROUBLE.search(lines[at])]
     yield from (at for at in troubled if not raw[at].startswith((" ", "\t")))
@@ -163,6 +178,10 @@ def _message_in(value: Any, depth: int = 0) -> str:
     if not isinstance(value, Mapping) or depth > 5:
         return ""
     message = next(filter(None, _messages(value, depth)), "")
+    # Zod and Pydantic say apart from the message which field it is about.
+    path = value.get("loc") or ("code" in value and value.get("path"))
+    if message and path and isinstance(path, list) and isinstance(path[-1], str):
+        message = f"field '{path[-1]}': {message}"
     status = value.get("status_code") or value.get("statusCode") or value.get("status")
     if type(status) is int and status >= 400 and str(status) not in message:
         return f"{status} {message}".strip()
