@@ -17,6 +17,7 @@ from forewarn_shared.fixes.hints import is_news
 from forewarn_shared.lessons.memory import Lesson, Memory, is_retired, lesson_id
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.lessons.warning import Bearing, bearing_of, readable_feedback, record_feature
+from forewarn_shared.loops.watch import OUTCOME as STUCK
 from forewarn_shared.results.result import merely_answers
 from forewarn_shared.review import is_severe
 from forewarn_shared.risk.evidence import Evidence, Inputs
@@ -246,9 +247,15 @@ def _heard(memory: Memory, lesson: Lesson, evidence: Evidence) -> Bearing | None
     """The lesson's cause, if another run's meeting with it says anything about this call."""
     kind, cause = bearing = bearing_of(lesson, evidence.replica, evidence.action.context)
     action, exact, retired = evidence.action, memory is evidence.memory, is_retired(memory, lesson)
-    if kind == "record":
+    if lesson.outcome == STUCK:
+        # It names no error, so its words say nothing of a cause.
+        heard = False
+    elif kind == "record":
         # Calls with other ids share its signature, so only its own success retires it.
         heard = exact and not (retired and evidence.literal.proven) and is_same(lesson, evidence)
+    elif kind == "transient":
+        # A call that has only ever timed out is no passing trouble, and is costly to try.
+        heard = exact and bool(cause and cause.slow) and lesson.runs > 1 and not memory.successes
     elif kind not in TOLD:
         heard = False
     elif exact:

@@ -7,6 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from forewarn_shared.actions import Action
 from forewarn_shared.actions.action import words_in
+from forewarn_shared.calls import Command
+from forewarn_shared.calls.effects import command_effects
 from forewarn_shared.causes import Failure, read_failure
 from forewarn_shared.lessons.replica import row
 from forewarn_shared.results import Result
@@ -18,6 +20,11 @@ _GENERATION = 4000
 _READ_CHARACTERS = 4000
 _SHOWN_CALL = 300
 _SHOWN_ERROR = 800
+# A wrong guess costs little: a call that is known to fail is warned of, and not blocked.
+_SETS_UP = frozenset(
+    ("install", "i", "ci", "add", "sync", "restore", "download", "activate", "enable", "use",
+     "setup", "bootstrap", "deps", "init", "login", "config", "configure")
+)  # fmt: skip
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -109,6 +116,8 @@ class RunHistory:
         self.steps = 0
         # The latest step that worked and may have changed something.
         self.last_change = 0
+        # The latest such step that installed, set up or signed in.
+        self.last_setup = 0
         # Replaced rather than changed, as a review may be reading them in another thread.
         self.recent: tuple[OwnStep, ...] = ()
         self.failures: tuple[OwnFailure, ...] = ()
@@ -131,6 +140,8 @@ class RunHistory:
         # With its exit status hidden or to come it may still be a repair, unless it is a retry.
         unsure = result.kind == "waiting" or (result.kind == "unknown" and result.ok)
         repair = unsure and not any(self.tally(one.signature).failing for one in action.working)
+        if (ok or repair) and any(map(_sets_up, action.call.commands)):
+            self.last_setup = number
         if (ok or repair) and (not action.read_only or "export" in action.programs):
             self.last_change = number
             self.changed.update(dict.fromkeys(action.names, number))
@@ -162,6 +173,13 @@ class RunHistory:
                     # A retry keeps what was worked out for the same failure before.
                     vars(failure).update(vars(one) | vars(failure))
             self.failures = (*self.failures, failure)[-_RECENT_FAILURES:]
+
+
+def _sets_up(command: Command) -> bool:
+    words = (command.name, *command.words[:3])
+    if command.program in ("source", ".", "export", "chmod", "chown") or words == ("yarn",):
+        return True
+    return not _SETS_UP.isdisjoint(words) and command_effects(command) != {"read"}
 
 
 def _shorten(text: str, limit: int) -> str:

@@ -11,12 +11,14 @@ from forewarn_shared.facts.shelf import lessons_for_call, with_lessons
 from forewarn_shared.lessons.memory import Memory, confidence, is_retired, lesson_confidence
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.lessons.warning import (
+    bearing_of,
     readable_feedback,
     warning_from,
     with_cause,
     with_incident,
     with_trust,
 )
+from forewarn_shared.loops.watch import OUTCOME as STUCK
 from forewarn_shared.results import telling_line
 from forewarn_shared.review import Findings, Reinforcement, StepWarning, is_severe
 from forewarn_shared.risk import weights
@@ -155,7 +157,7 @@ def review_call(
     memories = [memory for memory in (evidence.memory, as_text) if memory]
 
     elsewhere = deliberate_memories(action, replica)
-    deliberate = _deliberate(evidence.fill, [*memories, *elsewhere], now, settings)
+    deliberate = _deliberate(evidence, [*memories, *elsewhere], now, settings)
     warnings: dict[str, StepWarning] = {}
     for warning in deliberate:
         warnings.setdefault(warning.lesson_id, warning)
@@ -179,7 +181,7 @@ def review_call(
 
 
 def _deliberate(
-    fill: Filler, memories: list[Memory], now: float, settings: Settings
+    evidence: Evidence, memories: list[Memory], now: float, settings: Settings
 ) -> list[StepWarning]:
     """What someone recorded, pinned or called severe warns whatever the model says."""
     weight = settings.retrieval_recency_weight
@@ -187,14 +189,24 @@ def _deliberate(
         warning_from(
             memory,
             lesson,
-            fill,
+            evidence.fill,
             lesson_confidence(memory, lesson, similarity=1, now=now, recency_weight=weight),
         )
         for memory in memories
         for lesson in memory.mistakes
         if (lesson.recorded or lesson.firm) and not is_retired(memory, lesson)
+        if lesson.firm or lesson.outcome != STUCK or _may_loop(memory.signature, evidence)
     ]
     return sorted(warnings, key=lambda warning: -warning.confidence)
+
+
+def _may_loop(signature: int, evidence: Evidence) -> bool:
+    """Nobody wrote a stopped loop's lesson, so it holds only where the call's errors do."""
+    replica, context = evidence.replica, evidence.action.context
+    memory = replica.memory(signature)
+    met = [one for one in memory.mistakes if not one.recorded] if memory else []
+    kinds = {bearing_of(one, replica, context).kind for one in met}
+    return not kinds or not kinds.isdisjoint(("environment", "usage"))
 
 
 def _learned(
@@ -262,7 +274,9 @@ def _trust(
         # Failing in two different ways is no better than failing twice in one.
         trust = max(trust, _NEVER_WORKED_FLOOR)
     # Blocking the retry would leave the run no way to learn that its repair worked.
-    if is_repaired(citation, evidence):
+    since = citation.own.step.number if citation.own else evidence.exact.own.last_failed
+    set_up = citation.bearing.kind == "environment" and evidence.history.last_setup > since
+    if set_up or is_repaired(citation, evidence):
         trust = min(trust, _THIN_CEILING)
     if citation.bearing.kind == "finding" or evidence.action.probe == "question":
         trust = min(trust, _PROBE_CEILING)
