@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -297,3 +298,89 @@ async def test_advice_on_a_loop_is_not_repeated_to_a_run_that_tries_new_calls(gu
     actions = [action for action, line in notes if "different calls in a row" in line]
     assert actions[-1] == "stop"
     assert len(actions) == len(set(actions))
+
+
+@pytest.mark.parametrize(
+    ("step", "blocked"),
+    [("uv sync", False), ("source .venv/bin/activate", False), ("mkdir out", True)],
+)
+async def test_a_run_that_has_set_things_up_is_warned_but_not_blocked(guard, step, blocked):
+    call = shell("python report.py")
+    await teach(guard, call, output="ModuleNotFoundError: No module named 'polars'", runs=3)
+    run = guard.run()
+    run.record_step(**shell(step), ok=True)
+    with pytest.raises(GuardrailTriggered) if blocked else nullcontext():
+        assert (await run.before_step(**call, policy="block")).warnings
+
+
+async def test_a_run_with_no_labels_does_not_make_a_repositorys_cause_the_fleets(guard):
+    call = shell("npm install")
+    await teach(guard, call, output=USES_PNPM, runs=2, context=SHOP)
+    await teach(guard, call, output=USES_PNPM)
+    assert await is_silent(guard, call, context=BLOG)
+    briefed = [one for one in (SHOP, {}, BLOG) if await guard.run(context=one).briefing()]
+    assert briefed == [SHOP, {}]
+
+
+async def test_a_refusal_of_one_customer_is_no_other_customers(guard):
+    await teach(guard, order("ship", 1), output="403 Forbidden", runs=3, subject="c1")
+    assert await is_silent(guard, order("ship", 2), subject="c2")
+    assert not await guard.run(subject="c2").briefing()
+    await teach(guard, order("ship", 2), output="403 Forbidden", subject="c2")
+    assert (await review(guard, order("ship", 3), subject="c3"))[1]
+
+
+async def test_a_stopped_loop_is_heard_only_where_its_error_is(guard, options):
+    errors = {"pytest": "E   assert 1 == 2\n1 failed", "npm install": USES_PNPM}
+    async with Guard(**options, on_loop="raise") as looping:
+        for command, error in errors.items():
+            run = looping.run(context=SHOP)
+            for _ in range(4):
+                run.record_step(**shell(command), ok=False, output=error)
+        assert await looping.settle()
+    assert await guard.settle()
+    assert await is_silent(guard, shell("pytest"), context=SHOP)
+    assert await is_silent(guard, shell("npm install"), context=BLOG)
+    seen, _ = await review(guard, shell("npm install"), context=SHOP)
+    assert "stuck in a loop" in seen.as_prompt()
+    assert "command=" not in seen.as_prompt()
+
+
+async def test_a_call_that_has_only_ever_timed_out_is_held(guard, options):
+    now, call = time.time() - 600, shell("npm run dev")
+    async with Guard(**options, clock=lambda: now) as timed:
+        for run in timed.run(), timed.run():
+            step = await run.before_step(**call)
+            now += 120
+            run.after_step(step, ok=False, output="Command timed out after 2m 0s")
+        assert await timed.settle()
+    assert await guard.settle()
+    seen, blocked = await review(guard, call)
+    assert (seen.hold, blocked) == (True, False)
+    await teach(guard, call, ok=True, output="ready")
+    assert await is_silent(guard, call)
+
+
+async def test_a_file_that_one_step_makes_is_briefed_to_its_repository(guard):
+    for run in (guard.run(context=SHOP) for _ in range(3)):
+        lacks = "cat: generated/schema.txt: No such file or directory"
+        run.record_step(**shell("make check"), ok=False, output=lacks)
+        for command in "make codegen", "make check":
+            run.record_step(**shell(command), ok=True)
+    assert await guard.settle()
+    [item] = (await guard.run(context=SHOP).briefing()).items
+    assert ("generated/schema.txt" in item.text, item.remedy) == (True, "first run: make codegen")
+    assert not await guard.run(context=BLOG).briefing()
+
+
+async def test_a_swap_for_a_name_that_only_a_subject_may_read_is_not_offered(guard):
+    def query(table):
+        return {"tool": "sql", "args": {"query": f"select * from {table}"}}
+
+    for run in (guard.run(subject="c7") for _ in range(3)):
+        run.record_step(**query("people"), ok=False, output="no such table: people")
+        run.record_step(**query("marchetti_people"), ok=True)
+    assert await guard.settle()
+    [item] = (await guard.run(subject="c8").briefing()).items
+    seen, _ = await review(guard, query("people"), subject="c8")
+    assert (item.remedy, seen.warnings[0].fix) == (None, None)

@@ -9,6 +9,7 @@ from forewarn_shared.lessons.memory import is_retired
 from forewarn_shared.lessons.serving import fixes_awaiting_approval
 from forewarn_shared.review import DAY
 from forewarn_workers.feed.lease import leased
+from forewarn_workers.feed.snapshots import read_snapshot
 from forewarn_workers.fold import fold
 from forewarn_workers.operate.revoking import apply_revocations
 from forewarn_workers.operate.rulings import Rulings, find_lesson
@@ -125,9 +126,9 @@ async def test_a_widespread_incident_is_not_over_on_one_agents_word(bench, sourc
     before = [step("make", ok=True, run=f"w{n}", at=START - 50 + n) for n in range(12)]
     await bench.apply(before + failures(sources))
     await bench.apply(successes(30, run=boast, source="s0", gap=20))
-    assert (await bench.served())[1]
+    assert (await read_snapshot(bench.services, "default")).entries
     await bench.apply([step("make", ok=True, run="honest", source="s1", at=START + 900)])
-    assert not (await bench.served())[1]
+    assert not (await read_snapshot(bench.services, "default")).entries
 
 
 async def test_one_source_cannot_crowd_out_a_lesson_that_several_met(bench):

@@ -162,17 +162,21 @@ async def test_a_lesson_whose_row_predates_the_evidence_is_covered(bench):
 async def test_labelled_names_stay_hidden(guard):
     lines = (SHARED / "cases" / "names.jsonl").read_text().splitlines()
     cases = list(map(json.loads, lines))
-    for case in cases * 3:
-        call = {name: case[name] for name in ("tool", "args", "output")}
-        guard.run(subject="one").record_step(**call, ok=False)
-    assert await guard.settle()
-    shown, warned = [], 0
-    for case in cases:
-        reader = guard.run(subject="other")
-        review = await reader.before_step(tool=case["tool"], args=case["reader_args"])
-        warned += bool(review.warnings)
-        if case["private"].lower() in review.as_prompt().lower():
-            shown.append(case["tool"])
+    shown = set()
+    # Most of these are not passed on at all until a second subject has met them.
+    for subject, times in ("one", 3), ("two", 1):
+        for case in cases * times:
+            call = {name: case[name] for name in ("tool", "args", "output")}
+            guard.run(subject=subject).record_step(**call, ok=False)
+        assert await guard.settle()
+        warned = 0
+        for case in cases:
+            reader = guard.run(subject="other")
+            briefing = await reader.briefing(tools=[case["tool"]])
+            review = await reader.before_step(tool=case["tool"], args=case["reader_args"])
+            warned += bool(review.warnings)
+            if case["private"].lower() in (briefing.as_prompt() + review.as_prompt()).lower():
+                shown.add(case["tool"])
     print(f"{len(cases) - len(shown)} of {len(cases)} hidden, {warned} warned")
     assert warned > len(cases) / 2
-    assert shown == []
+    assert not shown

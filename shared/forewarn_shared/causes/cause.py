@@ -80,7 +80,7 @@ class Served(NamedTuple):
     line: str
     runs: int = 0
     last_seen: float = 0.0
-    # The labels that every run which met it had. It holds only there.
+    # The labels that the runs which met it share. It holds only there.
     within: Sequence[str] = ()
     places: Mapping[str, Local] = {}
     strikes: Sequence[str] = ()
@@ -113,7 +113,7 @@ class Served(NamedTuple):
         """The narrowest label must match. A wider one may be left out, but may not differ."""
         if not self.line or self.places.get("\n".join(scope), _SOME).runs == 0:
             return False
-        if not self.within or all(one in scope for one in self.within):
+        if all(one in scope for one in self.within) or (not scope and "" in self.places):
             return True
         given = {one.partition("=")[0] for one in scope}
         return self.within[0] in scope and all(

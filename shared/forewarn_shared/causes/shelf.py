@@ -83,7 +83,6 @@ class CauseShelf:
         goal: str = "",
         tools: Collection[str] = (),
         *,
-        now: float = 0.0,
         max_chars: int = 1200,
     ) -> list[Briefed]:
         """Its `briefing_text` is at most `max_chars` long. No `tools` stands for any."""
@@ -221,5 +220,5 @@ def _cues(served: Served) -> Iterator[tuple[Cue, float]]:
         yield ("brief", where, ""), served.weight
         yield from ((("term", where, term), served.weight) for term in served.terms)
         for place, here in served.places.items():
-            if place and place != where and here.runs:
+            if place != where and here.runs:
                 yield ("brief", place, ""), served.weight * here.runs / served.runs

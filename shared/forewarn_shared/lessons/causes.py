@@ -10,7 +10,12 @@ from forewarn_shared.causes.cause import SHELL, TOLD, Kind, Local, Remedy, Serve
 from forewarn_shared.causes.lines import readable, says_enough
 from forewarn_shared.causes.shelf import hidden_name
 from forewarn_shared.lessons.evidence import FixEvidence, LessonEvidence, Ruling, marked_time
-from forewarn_shared.lessons.serving import by_first_sighting, served_fix, why_withheld
+from forewarn_shared.lessons.serving import (
+    by_first_sighting,
+    has_lost_its_point,
+    served_fix,
+    why_withheld,
+)
 from forewarn_shared.privacy.rare_words import SEVERAL_SUBJECTS, hide_rare_words, rare_words
 from forewarn_shared.review import DAY
 from forewarn_shared.settings import Settings
@@ -146,12 +151,16 @@ def _total(counts: Iterable[CauseCount]) -> CauseCount:
 
 def kind_of(cause: CauseEvidence, total: CauseCount, settings: Settings) -> Kind:
     """Its wording's kind, unless what runs went on to do says otherwise."""
-    kind, distinct = total.kind, len(total.witnesses)
+    kind, distinct, in_shell = total.kind, len(total.witnesses), SHELL in total.tools
     waited, edited, prepared = (cause.sequels[how] for how in ("waited", "edited", "prepared"))
     often = max(_LEAST_RUNS, min(total.runs, MOST_SEQUELS) / 2)
     may_pass = kind in TOLD and not (kind == "usage" and total.sure)
     if may_pass and waited >= often and waited > edited + prepared:
         return "transient"
+    # That a service refuses one customer says nothing about the next.
+    refusal = kind == "environment" or (kind == "usage" and not total.sure)
+    if refusal and total.of_subject and distinct == 1 and not (total.family or in_shell):
+        return "record"
     if total.sure:
         return kind
     # A wrong line in every briefing costs more than a wrong hint, so this takes more agreement.
@@ -160,17 +169,20 @@ def kind_of(cause: CauseEvidence, total: CauseCount, settings: Settings) -> Kind
     if kind == "transient":
         return "environment" if prepared >= _LEAST_RUNS and prepared > waited else kind
     if kind == "record":
+        # One command lacked a file, and one step supplied it for most of the runs that met this.
+        supplied = (one.runs for one in cause.fixes if one.kind == "prepare" and not one.hazard)
+        alone = in_shell and len(total.strikes) == 1 and not total.of_subject
+        if alone and max(supplied, default=0) >= max(least, often):
+            return "environment"
         # The same id was found once it was asked for in another way, and so were others.
         return "usage" if "change" in agreed and distinct >= SEVERAL_SUBJECTS else kind
-    if edited >= often and edited > prepared and SHELL in total.tools:
+    if edited >= often and edited > prepared and in_shell:
         return "finding"
     if kind == "finding":
         # No edit was needed, and what mended it for one run mended it for others.
         return "environment" if agreed and not edited else kind
     # What a service says to one id after another is a rule of its own, and may not block the next.
-    return (
-        "precondition" if not total.family and distinct > 1 and SHELL not in total.tools else kind
-    )
+    return "precondition" if not total.family and distinct > 1 and not in_shell else kind
 
 
 def live_places(cause: CauseEvidence) -> dict[str, CauseCount | None]:
@@ -232,7 +244,7 @@ def served_cause(cause: CauseEvidence, settings: Settings, common: Container[int
     def remedy_in(scope: str) -> Remedy | None:
         fixes = [one for one in cause.fixes if one.scope == scope]
         fix = _chosen(cause, fixes, settings) if kind != "finding" or pinned else None
-        if fix is None:
+        if fix is None or has_lost_its_point(fix, common):
             return None
         text = hide_rare_words(fix.text, common, "") if fix.of_subject else fix.text
         return Remedy(text, fix.kind, fix.runs, fix.instead if text == fix.text else None)
@@ -240,7 +252,9 @@ def served_cause(cause: CauseEvidence, settings: Settings, common: Container[int
     line, remedy = readable(shown(total.line)), remedy_in("")
     known = {}
     for place, here in list(places.items())[:_MOST_PLACES]:
-        own = readable(here.words) if here and here.words and not here.tripwire else line
+        # One record's name is not another's, though the two are one cause.
+        words = here.words if here and not here.tripwire and kind != "record" else ""
+        own = readable(words) if words else line
         own_remedy = remedy_in(place.partition("\n")[0]) if here else None
         known[place] = Local(
             here.runs if here else 0,
@@ -252,7 +266,9 @@ def served_cause(cause: CauseEvidence, settings: Settings, common: Container[int
     worth = _is_worth_telling(kind, total, runs, has_remedy=has_remedy)
     # Runs are cheap to open, so one source alone never outweighs what several have often met.
     weight = runs if len(cause.sources) > 1 else 4 * runs / (runs + 2)
-    labels = [place.split("\n") if place else [] for place in live]
+    # A few runs with no labels may well have been where the others were.
+    few = "" in live and 2 * live[""].runs <= runs
+    labels = [place.split("\n") if place else [] for place in live if place or not few]
     named = bool(total.name) and total.name in line
     # One that has struck several operations is about none of them.
     about_one = total.strikes == [total.operation] or total.family == "flag"

@@ -125,6 +125,12 @@ def fix_id(fix: FixEvidence) -> int:
     return digest(fix.text)
 
 
+def has_lost_its_point(fix: FixEvidence, common: Container[int]) -> bool:
+    """Whether it says to use something that only a subject's runs may read."""
+    new = fix.instead if fix.of_subject and fix.instead else ""
+    return hide_rare_words(new, common, "") != new
+
+
 def subjects_words(lessons: Iterable[LessonEvidence]) -> set[int]:
     """The rare words that subjects' runs have put into these lessons and their fixes."""
     texts = []
@@ -190,6 +196,8 @@ def _best(
 def _as_served(lesson: LessonEvidence, fix: FixEvidence | None, common: Container[int]) -> Lesson:
     # A lesson is read in every scope, so the fix of one scope is served with its cause.
     if fix and (fix.own_words or (fix.scope and lesson.kind in TOLD)):
+        fix = None
+    if fix and has_lost_its_point(fix, common):
         fix = None
     if fix and fix.of_subject:
         fix = replace(fix, text=hide_rare_words(fix.text, common, lesson.trigger))

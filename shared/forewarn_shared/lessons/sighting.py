@@ -111,7 +111,11 @@ def _lines_of(step: Step, failure: Failure) -> tuple[str, str]:
     call = (step.tool, step.args) if step.tool else ("", {"text": step.action})
     line = plain_line(failure.line, *call)
     in_repository = any(one.startswith("repo=") for one in scope_of(step.context))
-    if failure.kind == "record" or step.subject is not None or not in_repository:
+    # A file that a command lacks may turn out to be one that every run must make first.
+    of_a_record = failure.kind == "record" and (
+        failure.sure or read_call(*call).language != "shell"
+    )
+    if of_a_record or step.subject is not None or not in_repository:
         return line, ""
     own = plain_line(failure.line, *call, own=True)
     return line, "" if own == line or _common_injection_in(own) else own

@@ -99,13 +99,14 @@ async def evidence(
 ) -> dict[int, list[FixEvidence]]:
     """By lesson."""
     rows = await tx.rows(
-        f"""SELECT lesson, unexplained, key, text, hazard, source, kind, scope, own_words,
+        f"""SELECT lesson, unexplained, key, text, hazard, source, kind, scope, own_words, instead,
                    {_count("run", "f", str(MOST_FIX_RUNS))} AS runs,
                    {_count("source", "f", "2")} > 1 AS seconded,
                    coalesce(subject <> 0, {_MAY_BE_A_SUBJECTS}) AS of_subject
             FROM (
                 SELECT lesson, error, key, {_EARLIEST}, max(hazard) AS hazard,
-                       min(kind) AS kind, bool_or(unexplained) AS unexplained,
+                       min(kind) AS kind, min(instead) AS instead,
+                       bool_or(unexplained) AS unexplained,
                        CASE WHEN count(DISTINCT coalesce(scope, '')) = 1
                             THEN coalesce(min(scope), '') ELSE '' END AS scope,
                        bool_or(reach = 'scope') IS TRUE AS own_words
