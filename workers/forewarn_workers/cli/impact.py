@@ -76,6 +76,6 @@ def _hold_out(options: argparse.Namespace, settings: Settings) -> None:
         print_json({"share": share})
     elif share:
         print(f"{100 * share:g}% of runs are now held out.")
-        print("They get no warnings, and nothing stops them: not even a rule that blocks.")
+        print("They hear only of rules, and of pinned or severe lessons, which still bind them.")
     else:
         print("No runs are held out any more. Those so far can still be compared.")
