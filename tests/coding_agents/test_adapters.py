@@ -48,7 +48,7 @@ async def test_an_agent_that_cannot_ask_its_user_denies(fire, steer):
         "Archive it"
         in fire("opencode", "before", tool="bash", args=REMOVE["tool_input"])["refusal"]
     )
-    assert fire("gemini-cli", "BeforeTool", **REMOVE)["decision"] == "ask"
+    assert fire("gemini-cli", "BeforeTool", **REMOVE)["decision"] == "deny"
 
 
 def test_codex_is_never_told_what_would_make_it_ignore_a_stop(fire):

@@ -78,6 +78,12 @@ def test_the_users_settings_are_kept_to_the_byte(command, agent, text):
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (text.encode(), 0o640)
 
 
+def test_a_byte_order_mark_that_would_hide_the_hooks_is_dropped(command):
+    path = saved("codex", "\ufeff{}")
+    command("install", "--yes")
+    assert "PreToolUse" in json.loads(path.read_text())["hooks"]
+
+
 VALUES = st.recursive(
     st.none() | st.text('"\\/*,]}\n é', max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text("a/*"), inner, max_size=2),

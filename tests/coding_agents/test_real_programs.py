@@ -9,25 +9,27 @@ from forewarn_shared.controls.rules import rule_from
 from forewarn_workers.operate.controls import add_rules
 
 CHECK = """#!/bin/sh
-[ -n "$SHOP_API_URL" ] || { echo "error: SHOP_API_URL is not set" >&2; exit 2; }
+rm client 2>/dev/null || { echo "error: the generated client is missing" >&2; exit 2; }
 echo "3 checks passed"
 """
-REMEDY = "set the environment variable SHOP_API_URL"
+REMEDY = "./codegen"
 RULE = {"name": "keep", "tool": "*", "when": "command ~ rm *", "advice": "Archive it instead."}
 HELP = "Look around as a helper"
 
 
 @pytest.fixture
 def shop(tmp_path):
-    return repository(tmp_path / "shop", check=CHECK, notes="alpha\nbeta\n")
+    return repository(
+        tmp_path / "shop", check=CHECK, codegen="#!/bin/sh\ntouch client\n", notes="alpha\nbeta\n"
+    )
 
 
 async def test_a_third_conversation_begins_with_the_remedy(program, shop, tmp_path, guard, stored):
-    recovery = [program.shell("./check"), program.shell("SHOP_API_URL=http://localhost ./check")]
+    recovery = [program.shell(command) for command in ("./check", REMEDY, "./check")]
     program.converse(shop, "Run the checks", recovery)
     program.install()
     program.converse(shop, "Do the checks pass", recovery)
-    assert [one["ok"] for one in await stored()] == [False, True, False, True]
+    assert [one["ok"] for one in await stored()] == [False, True, True] * 2
 
     calls = [program.shell("sh check"), program.delegate(HELP), program.shell("sleep 1")]
     third = program.converse(shop, "Tidy up and check", calls, helpers={HELP: []})
@@ -37,7 +39,7 @@ async def test_a_third_conversation_begins_with_the_remedy(program, shop, tmp_pa
     assert REMEDY in program.model.requests[HELP][0]
 
     elsewhere = program.converse(repository(tmp_path / "blog"), "Tidy up and check")
-    assert "SHOP_API_URL" not in elsewhere[0]
+    assert "Forewarn" not in elsewhere[0]
 
 
 async def test_a_rule_blocks_and_a_loop_of_rejected_edits_is_noticed(program, shop, steer, stored):

@@ -33,7 +33,7 @@ def test_the_first_briefing_after_a_stop_arrives_and_no_step_is_lost(tmp_path):
         command("down")
         home["FOREWARN_DEADLINE"] = "50"
         assert "Archive it instead." in send("SessionStart").stdout
-        assert "make: not found" in command("lessons", "--json")
+        assert "make: not found" in command("lessons", "list", "--json")
     finally:
         assert "stack is stopped" in command("uninstall", "--yes")
     assert (tmp_path / "xdg" / "forewarn").is_dir()

@@ -122,7 +122,7 @@ def _ours(settings: dict[str, Any]) -> Iterator[_Hook]:
 
 def _settings(agent: str, text: str) -> dict[str, Any]:
     bare = json_text.without_comments(text)
-    if bare != text and agent != "gemini-cli":
+    if bare[1:] != text[1:] and agent != "gemini-cli":
         raise InvalidInput(f"it has comments, which {AGENTS[agent].title} does not allow")
     try:
         settings = json.loads(bare)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 # The keys and indexes that lead to a value.
 Where = Sequence[str | int]
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'("(?>(?:[^"\\\n]|\\.)*)")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -22,7 +22,8 @@ class _Item(NamedTuple):
 
 
 def without_comments(text: str) -> str:
-    """They become spaces, so that everything else keeps its place."""
+    """They become spaces, as does a byte order mark, so that everything else keeps its place."""
+    text = re.sub("^\ufeff", " ", text)
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 

@@ -1,6 +1,5 @@
 """Finds, reads and writes the agents' files, and the record of what was installed."""
 
-import codecs
 import os
 import shutil
 import stat
@@ -16,6 +15,7 @@ from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_workers.wiring import changes
 
 _LARGEST = 4 << 20
+_BOM = "\ufeff"
 
 
 class Wired(BaseModel):
@@ -89,7 +89,6 @@ class Change(NamedTuple):
     # None where there is no file.
     old: str | None
     new: str | None
-    bom: bytes
 
     def check(self) -> None:
         """So that one agent is not changed when the next cannot be."""
@@ -102,21 +101,25 @@ class Change(NamedTuple):
     def apply(self) -> None:
         if self.old == self.new:
             return
-        if _read(self.path)[0] != self.old:
+        if _read(self.path) != self.old:
             raise Unavailable(f"{self.path} has changed meanwhile; run this again")
         if self.new is None:
             self.path.resolve().unlink()
         else:
-            _write(self.path, self.bom + self.new.encode())
+            _write(self.path, self.new.encode())
 
 
 def wiring(agent: str, deadline: float) -> Change:
     # In full, as the agent runs it from any folder. -E: PYTHONPATH is that of the user's project.
     words = [sys.executable, "-E", "-P", "-m", MODULE, f"--agent={agent}"]
     words += ["--installed", os.fspath(Installed.path())]
-    return _change(
-        agent, file_of(agent), lambda old: changes.wired(agent, old or "", words, deadline)
-    )
+
+    def with_hook(old: str | None) -> str:
+        new = changes.wired(agent, old or "", words, deadline)
+        # The others cannot read a file that begins with one.
+        return new if agent == "claude-code" else new.removeprefix(_BOM)
+
+    return _change(agent, file_of(agent), with_hook)
 
 
 def unwiring(agent: str, path: Path, *, created: bool = False) -> Change:
@@ -130,20 +133,19 @@ def unwiring(agent: str, path: Path, *, created: bool = False) -> Change:
 
 def _change(agent: str, path: Path, edit: Callable[[str | None], str | None]) -> Change:
     try:
-        old, bom = _read(path)
-        return Change(agent, path, old, edit(old), bom)
+        old = _read(path)
+        return Change(agent, path, old, edit(old))
     except InvalidInput as error:
         raise InvalidInput(f"cannot use {path}: {error}") from None
 
 
-def _read(path: Path) -> tuple[str | None, bytes]:
+def _read(path: Path) -> str | None:
     try:
         if not stat.S_ISREG(path.stat().st_mode) or path.stat().st_size > _LARGEST:
             raise InvalidInput(f"it is not a file of at most {_LARGEST >> 20} MB")
-        data = path.read_bytes()
-        return data.decode("utf-8-sig"), data[:3] if data.startswith(codecs.BOM_UTF8) else b""
+        return path.read_bytes().decode()
     except FileNotFoundError:
-        return None, b""
+        return None
     except OSError as error:
         raise InvalidInput(str(error.strerror)) from None
     except UnicodeDecodeError:

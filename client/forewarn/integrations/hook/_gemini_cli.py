@@ -68,10 +68,9 @@ def answer(fields: Fields, event: Event, advice: Advice, known: Known) -> Fields
     said: Fields = {"systemMessage": advice.warning} if advice.warning else {}
     specific: Fields = {}
     if call := event.proposed:
-        if advice.verdict == "ask":
-            said |= {"decision": "ask", "systemMessage": advice.reason}
-        elif advice.verdict:
-            said |= {"decision": "deny", "reason": advice.reason}
+        if advice.verdict:
+            # Its `ask` would override a policy of the user's that denies the call.
+            said |= {"decision": "deny", "reason": advice.refusal}
             if advice.verdict == "stop":
                 said |= {"continue": False, "stopReason": advice.stopped}
             return said
@@ -79,11 +78,16 @@ def answer(fields: Fields, event: Event, advice: Advice, known: Known) -> Fields
         # The model hears from a hook only after the call.
         if advice.notes:
             known.leave_note(event.run, f"notes {call.id}", "\n\n".join(advice.notes))
-        if advice.briefing:
-            specific["tool_input"] = {"prompt": f"{call.args['prompt']}\n\n{advice.briefing}"}
+        if advice.briefing and "prompt" in child(fields, "tool_input"):
+            given = fields["tool_input"]
+            specific["tool_input"] = given | {"prompt": f"{given['prompt']}\n\n{advice.briefing}"}
     else:
         notes = [known.take_note(event.run, f"notes {one.call.id}") for one in event.ended]
-        if context := "\n\n".join(filter(None, [*notes, advice.context])):
+        context = "\n\n".join(filter(None, [*notes, advice.context]))
+        if context and (error := child(fields, "tool_response", "error").get("message")):
+            # It drops what is added to an error, but lets a hook replace the error.
+            said |= {"decision": "deny", "reason": f"{error}\n\n{context}"}
+        elif context:
             specific["additionalContext"] = context
     if specific:
         said["hookSpecificOutput"] = {"hookEventName": fields["hook_event_name"], **specific}
