@@ -6,7 +6,7 @@ import pytest
 
 from support import ROOT, python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 SNIPPETS = {
     f"{page.stem}-{number}": code
     for page in PAGES

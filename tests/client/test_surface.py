@@ -95,3 +95,6 @@ def test_the_first_example_in_the_readme_runs(stack, namespace, monkeypatch):
     with forewarn.SyncGuard() as guard:
         assert guard.settle()
     assert "command not found" in python(example).stdout
+    with forewarn.SyncGuard() as guard:
+        assert guard.settle()
+    assert python(example).stdout.startswith("Forewarn briefing")
