@@ -17,7 +17,6 @@ from forewarn._link.waiting import OUTAGES, Wait, block, describe, finish
 from forewarn._metrics import Metrics, log
 from forewarn._testing import stand_in
 from forewarn_shared.controls.document import NO_CONTROLS
-from forewarn_shared.drift.topology import load_topology
 from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.loops.signals import Detector
@@ -47,7 +46,12 @@ class Core:
         # Any other clock gives the times that its owner means, and is not corrected.
         self._machine_clock = clock if clock is _MACHINE_CLOCK else None
         self.detectors: tuple[Detector, ...] = ()
-        self.topology = load_topology(settings)
+        self.topology = None
+        if settings.topology is not None or settings.on_drift != "off":
+            # Most guards have drift off, and start sooner without it.
+            from forewarn_shared.drift.topology import load_topology
+
+            self.topology = load_topology(settings)
         self._held: list[bytes] | None = None
         # The latest place in the feed that a change to facts was answered from.
         self.seen = Position(0, 0)

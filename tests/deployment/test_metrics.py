@@ -123,7 +123,7 @@ async def test_counts_wait_out_a_full_redis_and_outlive_their_receipt(bench, rep
 async def test_a_workers_reviews_are_counted_by_kind(bench):
     async def review(name, body):
         warnings = [{"confidence": 0.9}, {"confidence": 0.5}]
-        verdict = {"status": "degraded", "objection": "block", "again": False}
+        verdict = {"status": "degraded", "objection": "block", "again": False, "hold": False}
         return {"findings": {"warnings": warnings}, **verdict, **body}
 
     counted = counting_reviews(bench.redis, review)
