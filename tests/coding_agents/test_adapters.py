@@ -109,7 +109,8 @@ async def test_an_outage_loses_no_step_and_only_delays_the_briefing(
     (newer := spooled[0].with_name("0-newer.v2")).write_text("?")
 
     assert "Archive it" in context(fire("claude-code", "UserPromptSubmit", prompt="Again"))
-    assert [one["kind"] for one in await stored(None)] == ["run_started", "step", "step", "user"]
+    kinds = [one["kind"] for one in await stored(None) if one["kind"] != "warned"]
+    assert kinds == ["run_started", "step", "step", "user"]
     assert list(newer.parent.iterdir()) == [newer]
 
 

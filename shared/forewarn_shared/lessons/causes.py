@@ -180,7 +180,10 @@ def kind_of(cause: CauseEvidence, total: CauseCount, settings: Settings) -> Kind
         return "finding"
     if kind == "finding":
         # No edit was needed, and what mended it for one run mended it for others.
-        return "environment" if agreed and not edited else kind
+        # A step that must come first is rarely a coincidence, so it takes no more than a hint.
+        first = (one.runs for one in cause.fixes if one.kind == "prepare" and not one.hazard)
+        is_prepared = max(first, default=0) >= max(settings.fix_min_runs, often)
+        return "environment" if (agreed or is_prepared) and not edited else kind
     # What a service says to one id after another is a rule of its own, and may not block the next.
     return "precondition" if not total.family and distinct > 1 and not in_shell else kind
 
