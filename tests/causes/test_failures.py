@@ -267,3 +267,8 @@ def test_a_real_programs_line_keeps_its_point(script, words, tmp_path):
         pytest.skip("the program is not installed")
     ran = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert words in failure(script, ran.stderr).line
+
+
+def test_a_line_names_the_missing_header_and_no_position():
+    said = "cart.c:12:10: fatal error: zebra.h: No such file or directory"
+    assert line(said, own=True).endswith(".c: fatal error: zebra.h: No such file or directory")
