@@ -90,8 +90,10 @@ def _work(model: Model, task: Task, run: SyncRun | None, *, full: bool) -> Attem
                 else None
             )
             solved = solves(task, result)
-            told = [shown(result), _NOT_YET if result.ok and not solved else "", note]
-            messages += exchange(call, *told, hint.as_prompt() if hint and full else "")
+            # As in the integrations, a hint takes the place of what the note only expected.
+            advice = hint.as_prompt() if hint and full else note
+            not_yet = _NOT_YET if result.ok and not solved else ""
+            messages += exchange(call, shown(result), not_yet, advice)
             if solved:
                 break
     return Attempt(task, solved, failed, tokens, messages)

@@ -56,7 +56,7 @@ def fitted(items: Iterable[Briefed], max_chars: int, most_causes: int) -> list[B
 
 def cause_line(cause: Cause, operation: str) -> Briefed:
     # An operation is a plain name, so it needs no quotes.
-    named = operation and operation not in cause.line
+    named = not all(word in cause.line for word in operation.split())
     # The tail of a long error seldom says more, and would take the room of another cause.
     start = _CLAUSES.match(cause.line) if len(cause.line) > _LONG else None
     error = quote(start[0] if start else cause.line)
