@@ -148,7 +148,8 @@ async def test_what_it_left_in_redis_takes_effect(release):
     async with release.guard() as guard:
         assert await guard.settle(120)
         stats = await guard.stats()
-        assert (await told(guard, command="zip -r site.zip site")).warnings
+        in_its_image = guard.run(context={"image": "slim"})
+        assert (await told(in_its_image, command="zip -r site.zip site")).warnings
         assert (await told(guard, "unplug the printer")).warnings
     assert (stats["events"], stats["events_dead_lettered"]) == (len(queued), 0)
     assert (stats["events_refused"], stats["events_awaiting_upgrade"]) == (1, 1)

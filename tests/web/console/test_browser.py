@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -72,7 +73,9 @@ async def test_an_empty_namespace_has_every_page_and_says_how_to_begin(page):
 
 async def test_from_the_overview_to_a_lesson_its_review_its_source_and_the_audit(replayed, page):
     main = page.get_by_role("main")
-    await expect(main.locator(".tile", has_text="Failures").locator("b")).to_have_text("12")
+    await expect(main.locator(".tile", has_text=re.compile("^Failures")).locator("b")).to_have_text(
+        "12"
+    )
     await expect(main.get_by_role("img", name="over time")).to_have_count(5)
 
     await go(page, "Lessons")

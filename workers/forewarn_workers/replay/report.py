@@ -272,7 +272,9 @@ class Report:
         failed = played.run.success is False
         silently = failed and not figures["failures"]
         figures.update(runs=1, failed_runs=failed, failed_silently=silently)
-        figures.update(briefed_runs=bool(played.briefing), hints=len(played.hints))
+        # The namespace's own rules are in every briefing, whatever the runs have taught.
+        briefed = any(item.kind for item in played.briefing.items) if played.briefing else False
+        figures.update(briefed_runs=briefed, hints=len(played.hints))
         self._files[played.trace].update(figures)
         self.course.append((figures["failures"], figures["came_true"], figures["false_alarms"]))
         self._kinds.add(played)
