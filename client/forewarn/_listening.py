@@ -15,7 +15,7 @@ from forewarn_shared.errors import Unavailable
 from forewarn_shared.loops.handoffs import Move, move_of
 from forewarn_shared.loops.step import ObservedStep
 from forewarn_shared.review import DriftResult
-from forewarn_shared.run.state import News, drift_in, news_in
+from forewarn_shared.run.proposal import News, drift_in, news_in
 from forewarn_shared.settings.drift import Monitoring
 from forewarn_shared.wire.events import new_id
 

@@ -33,7 +33,8 @@ from forewarn_shared.run.advice import (
     briefing_items,
     replica_of,
 )
-from forewarn_shared.run.state import Answer, Proposal, RunState, unchecked
+from forewarn_shared.run.proposal import Answer, Proposal, unchecked
+from forewarn_shared.run.state import RunState
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.feed import Position
 from forewarn_shared.wire.requests import (

@@ -37,8 +37,9 @@ from forewarn_shared.run.advice import Briefing, Hint, checked_brief
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import MARK_KEY, mark_of
 from forewarn_shared.run.policy import enforces_loops
+from forewarn_shared.run.proposal import NO_NEWS, Answer, Origin, Proposal, unchecked
 from forewarn_shared.run.review import Review, Telling
-from forewarn_shared.run.state import NO_NEWS, Answer, Origin, Proposal, RunState, unchecked
+from forewarn_shared.run.state import RunState
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.requests import PastStep

@@ -9,7 +9,7 @@ from forewarn_shared.loops.watch import Watch
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
 from forewarn_shared.results import read_result
 from forewarn_shared.run.log import MARK_KEY, mark_of
-from forewarn_shared.run.state import Origin, observed
+from forewarn_shared.run.proposal import Origin, observed
 from forewarn_shared.settings.loops import LoopSettings
 from forewarn_shared.text import as_text, cut
 from forewarn_shared.traces import RecordedRun

@@ -23,8 +23,9 @@ from forewarn_shared.run.advice import Chosen, Hint
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.run.log import LOG_LENGTH, MARK_FIELD, NOTE_FIELD
 from forewarn_shared.run.policy import Objection
+from forewarn_shared.run.proposal import NO_NEWS, Due, Origin, Proposal, unchecked
 from forewarn_shared.run.review import Review
-from forewarn_shared.run.state import NO_NEWS, Due, Origin, Proposal, RunState, unchecked
+from forewarn_shared.run.state import RunState
 from forewarn_shared.settings import Policy, Settings
 from forewarn_shared.settings.loops import LoopSettings
 from forewarn_shared.wire.events import EVENT_FIELD

@@ -10,7 +10,7 @@ from forewarn_shared.controls.document import NO_CONTROLS, decode_controls
 from forewarn_shared.controls.rules import with_rules
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.privacy.outgoing import Outgoing
-from forewarn_shared.run.state import Answer
+from forewarn_shared.run.proposal import Answer
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.requests import REVIEW_SETTINGS, ReviewReply, ReviewRequest
 from forewarn_workers.runtime.requests import ask_and_wait

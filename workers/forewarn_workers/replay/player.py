@@ -14,7 +14,7 @@ from forewarn_shared.errors import Unavailable
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.loops.signals import strength
 from forewarn_shared.review import DAY
-from forewarn_shared.run.state import Origin
+from forewarn_shared.run.proposal import Origin
 from forewarn_shared.settings import Settings
 from forewarn_shared.text import MAX_NAME, cut
 from forewarn_shared.traces import RecordedRun

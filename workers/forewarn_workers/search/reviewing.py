@@ -22,7 +22,8 @@ from forewarn_shared.run.advice import (
     checked_brief,
     remedies_for,
 )
-from forewarn_shared.run.state import Proposal, RunState
+from forewarn_shared.run.proposal import Proposal
+from forewarn_shared.run.state import RunState
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import fill_template
 from forewarn_shared.wire.requests import REVIEW_SETTINGS, PastStep, ReviewReply, ReviewRequest

@@ -21,6 +21,15 @@ from forewarn_shared.run.advice import briefing_items, checked_brief
 from forewarn_shared.run.lineage import inherited
 from forewarn_shared.run.log import LOG_LIFE, NOTE_FIELD, Command, appending, is_run_setting
 from forewarn_shared.run.policy import enforces_loops
+from forewarn_shared.run.proposal import (
+    NO_NEWS,
+    Answer,
+    News,
+    Proposal,
+    drift_in,
+    news_in,
+    unchecked,
+)
 from forewarn_shared.run.remote import (
     Asked,
     Identity,
@@ -36,7 +45,6 @@ from forewarn_shared.run.remote import (
     due_id,
     review_by_rules,
 )
-from forewarn_shared.run.state import NO_NEWS, Answer, News, Proposal, drift_in, news_in, unchecked
 from forewarn_shared.settings import Settings, load_settings
 from forewarn_shared.settings.loops import LoopSettings
 from forewarn_shared.wire.events import EVENT_FIELD, UNKNOWN_SUBJECT, encode_event

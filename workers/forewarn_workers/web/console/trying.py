@@ -6,7 +6,7 @@ from fastapi import Response
 
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_shared.prompt import compose
-from forewarn_shared.run.state import unchecked
+from forewarn_shared.run.proposal import unchecked
 from forewarn_workers.operate.explaining import answer_in, call_arguments, question_about
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
 
