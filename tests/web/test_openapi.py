@@ -5,6 +5,7 @@ import sys
 async def test_the_routes_are_these_and_no_page_loads_outside_assets(api, agent):
     paths = (await agent.get("/openapi.json")).json()["paths"]
     assert {path: sorted(methods) for path, methods in paths.items()} == {
+        "/v1/briefings": ["post"],
         "/v1/events": ["post"],
         "/v1/reviews": ["post"],
         "/v1/facts": ["get"],
@@ -31,4 +32,4 @@ async def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(api
     command += [part for option in options.items() for part in option]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 9" in result.stdout
+    assert "Tested: 10" in result.stdout
