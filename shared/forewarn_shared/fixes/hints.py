@@ -104,9 +104,10 @@ def _replaces_something(remedy: Remedy, action: Action) -> bool:
 
 
 def _credit(runs: int) -> str:
+    """Worded as a step: told what fixed an error, a small model explains it and makes no call."""
     if not runs:
-        return "An operator's fix for this error"
-    return f"What fixed this error in {runs} earlier run{'s' * (runs > 1)}"
+        return "Try again with an operator's fix"
+    return f"Try again with this fix from {runs} run{'s' * (runs > 1)}"
 
 
 def _lesson(replica: Replica, action: Action, failure: Failure) -> Lesson | None:
