@@ -66,7 +66,7 @@ async def test_runs_with_different_calls_agree_and_a_new_call_hears_it_once(guar
         await teach(guard, command, NO_YAML, "pip install pyyaml", command, runs=1)
     run, new = guard.run(), shell("./report --all")
     hint = run.record_step(**new, ok=False, output=NO_YAML)
-    assert '2 earlier runs: "first run: pip install pyyaml"' in hint.as_prompt()
+    assert 'from 2 runs: "first run: pip install pyyaml"' in hint.as_prompt()
     assert run.record_step(**new, ok=False, output=NO_YAML) is None
     assert hinted(guard, "./report --all", NO_YAML.replace("yaml", "rich")) is None
     assert hinted(guard, "pip install pyyaml && ./report", NO_YAML) is None
