@@ -9,7 +9,7 @@ def test_the_demo_can_be_kept_in_a_running_stack(stack, namespace, operator):
         return result.stdout
 
     assert "already" not in demo()
-    assert "mkdir -p out" in str(operator("lessons", "list"))
+    assert "mkdir -p out" in str(operator("lessons", "causes"))
     assert "holds 4 lessons already" in demo()
 
 

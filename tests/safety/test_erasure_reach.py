@@ -48,8 +48,9 @@ NAMES = {
     *("name", "token", "request", "hash", "role", "api_key", "experiment", "family", "loop"),
 }
 NAMES_IN = {"fact_outcomes.outcome", "run_summaries.outcome", "lesson_counts.about"}
+NAMES_IN |= {"cause_counts.probes", "sequels.how", "fixes.reach"}
 ERASED_WHOLE = {"events", "facts"}
-MADE_AFRESH = {"memories", "texts", "vectors", "outbox"}
+MADE_AFRESH = {"memories", "causes", "texts", "vectors", "outbox"}
 
 
 def test_every_column_that_can_hold_text_has_its_place_in_erasure():
@@ -163,6 +164,11 @@ async def test_a_text_is_found_in_every_store_however_it_is_written(bench):
         await bench.redis.hset(f"forewarn:default:of-a-new-kind:{number}", "said", text)
         await bench.redis.set(KEYS.request(str(number)), json.dumps({"body": {"action": text}}))
     await bench.apply([recorded("water the plants"), step("make", output=SPELLINGS[0])])
+    calls = [("jq .", False), ("apt-get install -y jq", True), ("jq .", True)]
+    where = {"run": "mending", "context": {"repo": SPELLINGS[1]}, "output": "jq: command not found"}
+    for index, (command, ok) in enumerate(calls):
+        said = where | {"output": ""} if ok else where
+        await bench.apply([step(command, ok=ok, index=index, at=time.time(), **said)])
     await write(bench, "shop", "opens at nine")
     await write(bench, "till", "by the door")
     await bench.run(
@@ -179,7 +185,7 @@ async def test_a_text_is_found_in_every_store_however_it_is_written(bench):
         await announcements.add(lease.tx, [news], "waiting", 0.0)
     await Snapshots(bench.services).write("default")
     assert await places_that_hold(bench) >= {
-        *WORDED.keys() - {"fixes"},
+        *WORDED,
         *("events", "facts", "memories", "texts", "feed", "snapshot", "dead-letters"),
         *("held", "run", "trace", "request", "of-a-new-kind"),
     }
@@ -228,6 +234,7 @@ async def test_what_came_by_any_way_in_is_erased(way, services, namespace, store
     parent = await way.start("Settle the account")
     run = parent if way.name == "mcp" else await way.start("Pay her", parent=parent)
     await run.step("pay", {"to": SPELLINGS[0]}, ok=False, output=f"{SPELLINGS[2]} has no account")
+    await way.settle()
     assert "quibble" in str(await stored(None)).lower()
     target = Target(containing=NAME) if by == "containing" else Target(runs={parent.id})
     await erase(services, namespace, target, "operator")

@@ -78,8 +78,9 @@ async def test_neither_a_password_nor_a_files_contents_is_kept(guard, stored):
 
 
 async def test_a_subjects_word_reaches_no_other_subject(guard):
-    for _ in range(3):
-        async with guard.run(subject="a"):
+    # What only one subject has met is its own, and the word of three is anyone's.
+    for subject in "aab":
+        async with guard.run(subject=subject):
             await act(guard, ("seat", {"row": 2}, {"error": "table 'varnhagen' is reserved"}))
     told = await foreseen(guard, "seat", {"row": 2})
     assert "is reserved" in told

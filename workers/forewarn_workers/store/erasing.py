@@ -32,7 +32,7 @@ WORDED = {
         "cause, place, source, period", "place, operation, line, name, words, strikes, tools"
     ),
     "sequels": Worded("event, cause", "place"),
-    "fixes": Worded("event, lesson", "text"),
+    "fixes": Worded("event, lesson", "text, instead, scope"),
     "lesson_rulings": Worded("lesson", "fix", "fix = NULL"),
     "controls": Worded("kind, name", "body::json->'when', body::json->'advice'", "body = NULL"),
     "announcements": Worded("id", "body::json->'text'"),
