@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import advice, ingest, prose, reviews
+from bench import advice, ingest, prose, reviews, soak
 from bench.measuring import hardware
 from forewarn_shared.settings import Settings
 from forewarn_workers.local.stack import local_stack
@@ -38,7 +38,7 @@ def main() -> None:
             elif part == "prose":
                 prose.run(stack.settings, options.cache, sizes)
             else:
-                measure = ingest.run if part == "ingest" else ingest.soak
+                measure = ingest.run if part == "ingest" else soak.run
                 measure(stack.settings, ingest.trace_events(options.traces))
 
 
