@@ -1,14 +1,12 @@
 """Chromium, as an operator uses it, on replayed runs."""
 
 import asyncio
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.async_api import async_playwright, expect
 
+from browsing import expect, go, press
 from forewarn import Guard, GuardrailTriggered, LoopInterrupted
 from support import eventually
 
@@ -16,51 +14,10 @@ RUNS = Path(__file__).with_name("runs.jsonl")
 LINT = {"tool": "bash", "args": {"command": "shellcheck deploy.sh"}}
 PAGES = "Overview,Lessons,Try an action,Runs,Review inbox,Sources,Facts,Controls,Audit"
 
-expect.set_options(timeout=40_000)
-
-
-@pytest.fixture
-async def page(api, new_key):
-    """Signed in by keyboard. Any complaint of the browser's, or outside request, fails the test."""
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program)
-        opened, complaints = await browser.new_page(), []
-        opened.set_default_timeout(60_000)
-
-        def on_message(message):
-            if message.type == "error" and "status of 422" not in message.text:
-                complaints.append(message.text)
-
-        opened.on("console", on_message)
-        opened.on("request", lambda one: one.url.startswith(api) or complaints.append(one.url))
-        await opened.goto(api)
-        await expect(opened.get_by_label("Operator key")).to_be_focused()
-        await opened.keyboard.insert_text(await new_key())
-        await opened.keyboard.press("Enter")
-        await expect(opened.get_by_role("heading", level=1)).to_have_text("Overview")
-        yield opened
-        await browser.close()
-    assert complaints == []
-
 
 @pytest.fixture
 async def replayed(operator):
     return await asyncio.to_thread(operator, "replay", RUNS, "--drift")
-
-
-async def go(page, name):
-    await page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
-    await expect(page.get_by_role("heading", level=1)).to_have_text(name)
-
-
-async def press(within, name, notice=None):
-    await within.get_by_role("button", name=name).first.click()
-    if notice:
-        page = getattr(within, "page", within)
-        await expect(page.get_by_role("status")).to_contain_text(notice)
 
 
 async def test_an_empty_namespace_has_every_page_and_says_how_to_begin(page):
