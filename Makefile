@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 # The real coding agents that the tests run. They take over a gigabyte, and stay out of the checkout.
 export CODING_AGENTS ?= $(HOME)/.cache/forewarn-agents
 OTHER_AGENTS := @google/gemini-cli@0.72.0 opencode-ai@1.19.5

@@ -1,7 +1,10 @@
+import asyncio
+import contextlib
 import json
 import logging
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
 import pytest
@@ -10,7 +13,7 @@ from forewarn import Guard
 from forewarn_shared.settings import Settings
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.local.stack import WorkerProcess, local_stack
-from forewarn_workers.runtime.services import connect
+from forewarn_workers.runtime.services import connect, migrate_schema, opened
 from forewarn_workers.web.listening import address, listen
 from support import Bench, forewarn
 from ways import WAYS, Way
@@ -59,8 +62,8 @@ def options(stack, namespace):
 
 @pytest.fixture
 async def guard(options):
-    async with Guard(**options) as opened:
-        yield opened
+    async with Guard(**options) as one:
+        yield one
 
 
 @pytest.fixture
@@ -80,12 +83,12 @@ def operator(stack, namespace):
     return run
 
 
-@pytest.fixture
-async def empty_settings(stack):
-    """An empty database and an empty Redis, on the shared servers, which no worker serves."""
+@contextlib.asynccontextmanager
+async def new_database(stack, template="template1"):
+    """Settings for it and for a Redis database, on the shared servers, which no worker serves."""
     name = f"db_{uuid.uuid4().hex}"
     admin = await asyncpg.connect(stack.settings.database_url)
-    await admin.execute(f"CREATE DATABASE {name}")
+    await admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
     yield Settings(
         url=f"{stack.settings.url}?db=1",
         database_url=stack.settings.database_url.replace("/postgres?", f"/{name}?"),
@@ -96,9 +99,31 @@ async def empty_settings(stack):
 
 
 @pytest.fixture
-async def bench(empty_settings):
+async def empty_settings(stack):
+    async with new_database(stack) as settings:
+        yield settings
+
+
+@pytest.fixture(scope="session")
+def migrated(stack):
+    """The name of a database with the schema, which is quicker to copy than to migrate again."""
+
+    async def make():
+        admin = await asyncpg.connect(stack.settings.database_url)
+        await admin.execute("CREATE DATABASE migrated")
+        await admin.close()
+        url = stack.settings.database_url.replace("/postgres?", "/migrated?")
+        await migrate_schema(Settings(database_url=url))
+
+    with ThreadPoolExecutor() as thread:
+        thread.submit(asyncio.run, make()).result()
+    return "migrated"
+
+
+@pytest.fixture
+async def bench(stack, migrated):
     """The workers' parts, to be driven one call at a time."""
-    async with connect(empty_settings) as services:
+    async with new_database(stack, migrated) as settings, opened(settings) as services:
         await services.redis.flushdb()
         yield Bench(services)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import forked
 from forewarn_shared.actions import FEATURES_VERSION, parse_call, parse_text
 from forewarn_shared.lessons.replica import Replica
 from forewarn_shared.wire.events import EVENT_FIELD, encode_event, new_id
@@ -58,7 +59,10 @@ async def teach_remedy(guard, **run_options):
     assert await done(guard.settle())
 
 
-def forewarn(*arguments, env=None, **options):
+def forewarn(*arguments, afresh=False, env=None, **options):
+    """`afresh` starts a new interpreter, as a shell would."""
+    if not afresh:
+        return forked.forewarn(*arguments, env=env, **options)
     command = [sys.executable, "-P", "-m", "forewarn_workers.cli", *map(str, arguments)]
     environment = os.environ | (env or {})
     return subprocess.run(command, capture_output=True, text=True, env=environment, **options)

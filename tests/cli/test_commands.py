@@ -32,7 +32,7 @@ def still_running(tag):
 
 
 def test_the_demo_counts_both_passes_and_leaves_nothing(tmp_path):
-    result = forewarn("demo", env={"TMPDIR": str(tmp_path)})
+    result = forewarn("demo", afresh=True, env={"TMPDIR": str(tmp_path)})
     assert (result.returncode, result.stderr) == (0, "")
     counted = re.search(r"Failed calls: (\d+) without the guard, (\d+) with it", result.stdout)
     assert int(counted[1]) > int(counted[2]) > 0
@@ -130,8 +130,9 @@ def test_an_unreachable_database_is_named_without_its_password(stack, tmp_path):
     assert "plumtree" not in assert_one_line(result, "cannot use Postgres")
 
 
-async def test_text_that_the_terminal_cannot_show_is_escaped(guard, operator, monkeypatch):
+async def test_text_that_the_terminal_cannot_show_is_escaped(guard, stack, namespace):
     guard.record("close the café", "no")
     assert await guard.settle()
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert "caf\\xe9" in operator("lessons", "list", text=True)
+    servers = "--url", stack.settings.url, "--database-url", stack.settings.database_url
+    words = "lessons", "list", "--namespace", namespace, *servers
+    assert "caf\\xe9" in forewarn(*words, afresh=True, env={"PYTHONIOENCODING": "ascii"}).stdout

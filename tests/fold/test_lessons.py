@@ -168,7 +168,7 @@ def test_benchmark_scores_a_users_pairs(tmp_path):
         {"recorded": "stop the queue", "proposed": "water the plants", "expect": "same"},
     ]
     (file := tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, pairs)))
-    result = json.loads(forewarn("benchmark", file, "--json", check=True).stdout)
+    result = json.loads(forewarn("benchmark", file, "--json").stdout)
     assert result["retrieval"] == {"precision": 1, "recall": 0.5, "f1": pytest.approx(2 / 3)}
 
 
