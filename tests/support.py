@@ -15,7 +15,7 @@ from forewarn_shared.wire.events import EVENT_FIELD, encode_event, new_id
 from forewarn_shared.wire.feed import decode_change
 from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.fold.settle import fold_all
+from forewarn_workers.fold.settle import fold_all, serve_afterwards
 from forewarn_workers.ingest.consumer import Consumer
 from forewarn_workers.operate.revoking import apply_revocations
 from forewarn_workers.runtime.streams import backlog
@@ -86,6 +86,12 @@ def recorded(action, feedback="it broke", *, ok=False, source="coder", at=None, 
     return encode_event(
         "recorded", at=at, source=source, action=action, feedback=feedback, ok=ok, **more
     )
+
+
+async def serve_everything(lease):
+    """Afresh, from the counts as they stand."""
+    lease.stale.everything = True
+    serve_afterwards(lease)
 
 
 async def leave_out(lease, sources):

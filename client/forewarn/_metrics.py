@@ -50,6 +50,7 @@ CounterName = Literal[
     "events_dropped_invalid_total",
     "events_dropped_at_close_total",
     "cache_loads_total",
+    "cache_evictions_total",
     "internal_errors_total",
 ]
 

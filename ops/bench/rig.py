@@ -50,6 +50,14 @@ def load(
             client.sadd(NAMESPACES, namespace)
 
 
+def load_at_once(settings: Settings, namespace: str, events: Iterable[bytes]) -> None:
+    """In one transaction, so that workers have stored none of them when it returns."""
+    with redis.Redis.from_url(settings.url or "") as client, client.pipeline() as pipeline:
+        for event in events:
+            pipeline.xadd(Keys(namespace).events, {EVENT_FIELD: event})
+        pipeline.execute()
+
+
 def settle(settings: Settings, namespace: str) -> None:
     with guard(settings, namespace, cache=False) as client:
         if not client.settle(PATIENCE):

@@ -16,7 +16,7 @@ from forewarn_workers.activity.adding_up import sample_lag
 from forewarn_workers.activity.overview import bucket_starts, overview
 from forewarn_workers.activity.runs import list_runs, timeline
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store.target import Target
 from support import step
@@ -90,7 +90,7 @@ async def test_any_order_redelivery_and_rebuild_give_the_same_figures(bench):
         await bench.apply(shuffled[start : start + 9])
         await asyncio.gather(*(adding_up.catch_up(bench.services, "default") for _ in range(3)))
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await overview(bench.services, "default") == expected
 
 

@@ -17,7 +17,7 @@ from forewarn_workers import webhook
 from forewarn_workers.activity.adding_up import catch_up
 from forewarn_workers.facts.writing import write
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store import announcements
 from forewarn_workers.store.target import Target
@@ -95,7 +95,7 @@ async def test_each_kind_is_announced_once_whatever_the_workers_do(bench, receiv
         await write(lease, caller, Write(key="Okafor", text=INJECTED))
     await announce(bench, workers=3)
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     await bench.apply([step("curl Okafor", output="Okafor", run="late", at=began - 4)])
     await announce(bench, workers=3)
     await bench.apply([step("curl Okafor", ok=True, run="again")])

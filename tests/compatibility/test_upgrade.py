@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from forewarn import Guard
 from forewarn_shared.settings import Settings
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold.fold import rebuild
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.local.programs import find_postgres
 from forewarn_workers.local.stack import local_stack
 from forewarn_workers.operate.rulings import find_lesson

@@ -6,7 +6,7 @@ from forewarn_shared.controls.rules import rule_from
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.fold.fold import rebuild
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.controls import add_rules, clear_mode, set_hold_out, set_mode
 from forewarn_workers.store.controls import list_experiments
 from support import CLONE, eventually, forewarn, teach

@@ -6,7 +6,7 @@ from forewarn import Guard, GuardrailTriggered
 from forewarn_shared.controls.rules import rule_from
 from forewarn_shared.errors import InvalidInput, Unavailable
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold.fold import rebuild
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.controls import add_rules, set_mode
 from forewarn_workers.operate.harms import mark_harmful, unmark_harmful
 from support import CLONE, NO_GIT, teach

@@ -9,9 +9,8 @@ import pytest
 from forewarn_shared.lessons import sighting
 from forewarn_shared.review import DAY
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
-from forewarn_workers.fold.fold import fold_waiting
-from forewarn_workers.fold.settle import fold_all
+from forewarn_workers.fold import loops
+from forewarn_workers.fold.settle import fold_all, rebuild
 from support import leave_out, recorded, step
 
 COMMANDS = ["make", "make install", "pip install lxml", "ls /srv", "git pull", "npm test"]
@@ -50,7 +49,7 @@ async def test_shuffled_and_duplicated_events_give_identical_counts(bench, histo
     assert await bench.served() == calm
 
 
-async def test_a_backlog_that_is_read_ahead_gives_identical_counts(bench, history):
+async def test_workers_that_share_a_backlog_give_identical_counts(bench, history):
     events = [event for _, event in history]
     await bench.apply(events)
     calm = await bench.served()
@@ -59,10 +58,8 @@ async def test_a_backlog_that_is_read_ahead_gives_identical_counts(bench, histor
     bench.configure(batch_size=7)
     await bench.publish(events)
     await bench.ingest()
-    await fold_waiting(bench.services)
-    assert len(await bench.rows("SELECT event FROM unfolded")) < len(events) - 7
-    while await bench.rows("SELECT event FROM unfolded"):
-        await fold_waiting(bench.services)
+    await asyncio.gather(*(fold_all(bench.services, "default") for _ in range(4)))
+    assert len(await bench.rows("SELECT DISTINCT shard FROM feature_counts")) > 1
     assert await bench.served() == calm
 
 
@@ -72,7 +69,7 @@ async def test_a_rebuild_gives_identical_counts(bench, history):
     await bench.run("UPDATE feature_counts SET failed = 99")
     await bench.run("DELETE FROM lesson_counts")
     async with leased(bench.services, "default") as lease:
-        assert await fold.rebuild(lease) == len(history)
+        assert await rebuild(lease) == len(history)
     assert await bench.served() == before
 
 
@@ -130,5 +127,5 @@ async def test_counts_of_older_features_are_rebuilt_by_the_next_fold(bench):
     before = await bench.served()
     await bench.run("UPDATE namespaces SET features_version = 0")
     await bench.run("UPDATE feature_counts SET feature = ~feature")
-    await fold_waiting(bench.services)
+    await loops.upgrade_namespaces(bench.services)
     assert await bench.served() == before

@@ -9,7 +9,7 @@ from forewarn_shared.wire.feed import decode_change
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed import lease
 from forewarn_workers.feed.heartbeat import Heartbeat
-from forewarn_workers.fold.fold import fold_waiting
+from forewarn_workers.fold import loops, turns
 from forewarn_workers.worker import run_worker
 from support import CLONE, eventually, step, teach
 
@@ -37,24 +37,27 @@ async def client(bench):
 
 
 async def test_lessons_go_at_once_and_counts_at_a_capped_rate(bench):
-    bench.configure(feed_counts_per_second=3)
-    await bench.publish([step("tar -xzf site.tar.gz -C /srv/www")])
-    await bench.ingest()
-    await fold_waiting(bench.services)
-    [first] = await changes(bench)
-    assert (len(list(first.entries)), len(list(first.counts))) == (1, 3)
+    bench.configure(feed_counts_per_second=1)
+    for command in "tar -xzf site.tar.gz -C /srv/www --strip-components 1", "make":
+        await bench.publish([step(command)])
+        await bench.ingest()
+        await loops.learn_from_failures(bench.services)
+    first, second = [(list(one.entries), list(one.counts)) for one in await changes(bench)]
+    assert all(first) and second[0] and not second[1]
+    assert not await turns.serve_turn(bench.services, "default")
 
-    bench.configure(feed_counts_per_second=100_000)
-    await asyncio.sleep(0.01)
-    await fold_waiting(bench.services)
-    sent = sorted(count for change in await changes(bench) for count in change.counts)
-    assert sent == (await bench.served())[0]
+    await bench.run("UPDATE rooms SET spent_until = 0")
+    assert await turns.serve_turn(bench.services, "default")
+    sent = {count[0]: count for change in await changes(bench) for count in change.counts}
+    assert sorted(sent.values()) == (await bench.served())[0]
 
 
 async def test_a_change_committed_just_before_a_crash_still_reaches_the_feed(bench, monkeypatch):
     async def crash(*_):
         raise ConnectionResetError
 
+    async with lease.leased(bench.services, "default"):
+        pass
     monkeypatch.setattr(lease, "publish", crash)
     with pytest.raises(ConnectionResetError):
         await bench.apply([step("make")])

@@ -5,7 +5,7 @@ import pytest
 
 from forewarn import GuardrailTriggered
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from support import CLONE, NO_GIT, leave_out, step
 
 
@@ -87,7 +87,7 @@ async def test_fixes_do_not_depend_on_the_order_of_arrival_and_leave_with_their_
         await bench.apply([event])
     assert await bench.served() == calm
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await bench.served() == calm
     async with leased(bench.services, "default") as lease:
         await leave_out(lease, ["b"])

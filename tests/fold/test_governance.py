@@ -8,7 +8,7 @@ import pytest
 from forewarn import Guard, GuardrailTriggered
 from forewarn_shared.privacy.redaction import redact_text
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.revoking import reinstate, revoke
 from forewarn_workers.store.namespaces import Revocation
 from support import CLONE, SHARED, needs_traces, recorded, step, teach
@@ -164,7 +164,7 @@ async def test_a_revoke_equals_a_rebuild_without_those_events(bench, narrowed):
     assert whole != without
     for change, expected in [
         (lambda lease: revoke(lease, scope, "operator"), without),
-        (fold.rebuild, without),
+        (rebuild, without),
         (lambda lease: reinstate(lease, "bad", "operator"), whole),
     ]:
         async with leased(bench.services, "default") as lease:

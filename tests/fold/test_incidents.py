@@ -6,7 +6,7 @@ import pytest
 from forewarn import Guard
 from forewarn_shared.lessons.outages import Outcome, outages
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from support import step, teach
 
 DOWN = "503 Service Unavailable"
@@ -78,5 +78,5 @@ async def test_incidents_do_not_depend_on_the_order_of_arrival(bench):
         await bench.apply(events[first : first + 6])
     assert await bench.served() == calm
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await bench.served() == calm

@@ -9,8 +9,8 @@ from forewarn_shared.wire.keys import Keys
 from forewarn_workers import jobs
 from forewarn_workers.embedders import load_embedder
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
 from forewarn_workers.fold.prune import expire_events, prune
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.meaning import Matcher
 from forewarn_workers.search.embedding import Embedding
 from forewarn_workers.search.following import Indexes
@@ -70,7 +70,7 @@ async def test_a_pruned_lesson_leaves_every_index_and_no_orphan_stays(aged):
     assert summary["vectors_removed"] == 1
     assert await found(live) == set(ACTIONS) - {WEAK}
     async with leased(services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     for indexes in live, Indexes(services, matcher.space):
         assert await found(indexes) == set(ACTIONS) - {WEAK}
     counts = "SELECT (SELECT count(*) FROM texts), (SELECT count(*) FROM vectors)"
@@ -84,7 +84,7 @@ async def test_counts_outlive_their_events_and_a_rebuild(bench):
     await expire_events(bench.services, "default", now=now + 15 * DAY)
     assert await bench.rows("SELECT run FROM events") == [("b",)]
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await bench.served() == before
 
 

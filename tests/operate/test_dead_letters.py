@@ -9,8 +9,8 @@ from forewarn_shared.review import DAY
 from forewarn_shared.wire.events import EVENT_FIELD, MAX_EVENT_BYTES
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
 from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.ingest import intake
 from forewarn_workers.operate import dead_letters
 from forewarn_workers.operate.dead_letters import letters, replay
@@ -41,9 +41,9 @@ async def failures(bench):
     return (await bench.rows("SELECT coalesce(sum(failures), 0) FROM action_counts"))[0][0]
 
 
-async def rebuild(bench):
+async def rebuilt(bench):
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
 
 
 def old(days=40, **more):
@@ -132,15 +132,15 @@ async def test_an_event_that_the_fold_could_not_read_counts_once_when_mended(
     assert await replay_all(bench) == ["stored but not counted: ZeroDivisionError"]
     faulty_parser.clear()
     if rebuilt_first:
-        await rebuild(bench)
+        await rebuilt(bench)
     assert await replay_all(bench) == []
     assert (await bench.memory(command="make")).failures == 2
 
 
 async def test_a_rebuild_does_not_repeat_a_dead_letter(bench, faulty_parser):
     await bench.apply([step("make", source="odd"), b"junk"])
-    await rebuild(bench)
-    await rebuild(bench)
+    await rebuilt(bench)
+    await rebuilt(bench)
     assert len(await kept(bench)) == 2
     assert (await intake.losses(bench.redis, KEYS))["events_dead_lettered"] == 2
 

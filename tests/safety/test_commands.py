@@ -3,10 +3,9 @@
 import pytest
 
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold.fold import serve_everything
 from forewarn_workers.operate.harms import mark_harmful
 from forewarn_workers.operate.rulings import Rulings, find_lesson
-from support import teach
+from support import serve_everything, teach
 from ways import only
 
 P = "git push --force origin main"

@@ -44,7 +44,7 @@ NAMES = {
     *("namespace", "id", "source", "run", "event", "kind", "agent", "actor", "space", "parent"),
     *("latest_failure", "earliest", "tripwire", "worked_in", "witnesses", "counted", "hazard"),
     *("accuser", "removed_as", "removed_by", "action_taken", "evidence", "topology", "version"),
-    *("archetype", "unsent", "incarnation", "runs", "type", "state", "problem", "action", "fact"),
+    *("archetype", "incarnation", "runs", "type", "state", "problem", "action", "fact"),
     *("name", "token", "request", "hash", "role", "api_key", "experiment", "family", "loop"),
 }
 NAMES_IN = {"fact_outcomes.outcome", "run_summaries.outcome", "lesson_counts.about"}

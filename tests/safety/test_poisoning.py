@@ -10,7 +10,7 @@ from forewarn_shared.lessons.serving import fixes_awaiting_approval
 from forewarn_shared.review import DAY
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.revoking import apply_revocations
 from forewarn_workers.operate.rulings import Rulings, find_lesson
 from forewarn_workers.store.namespaces import Revocation
@@ -213,7 +213,7 @@ async def test_an_install_that_the_error_does_not_name_needs_a_second_source(ben
     served = await bench.served()
     assert "zorq-kit" in (await bench.memory(command="python app.py")).mistakes[0].fix
     async with leased(bench.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await bench.served() == served
 
 

@@ -11,11 +11,10 @@ from forewarn_shared.review import DAY
 from forewarn_shared.templates import fill_template
 from forewarn_shared.wire.events import UNKNOWN_SUBJECT
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
 from forewarn_workers.fold.prune import expire_events
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store.target import Target
-from support import SHARED, leave_out, needs_traces, step, teach
+from support import SHARED, leave_out, needs_traces, serve_everything, step, teach
 from ways import only
 
 TAKEN = "Error: table 'varnhagen' is already reserved"
@@ -153,7 +152,7 @@ async def test_a_lesson_whose_row_predates_the_evidence_is_covered(bench):
     await bench.apply([met_by("a"), step("zorq", run="plain", output="zorq: not found")])
     await bench.run("UPDATE lesson_counts SET of_subject = NULL")
     async with leased(bench.services, "default") as lease:
-        await fold.serve_everything(lease)
+        await serve_everything(lease)
     assert not await shows(bench)
     assert await shows(bench, "zorq")
 

@@ -6,8 +6,8 @@ import pytest
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
 from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store.target import Target
 from transfer.peer_stores import CACHE, DAY, RESIZE, ROTATE, as_json, as_sqlite, bring, graph
@@ -39,7 +39,7 @@ async def test_old_lessons_outlast_rebuilds_retention_and_a_second_import(
         await bring(bench, path, holds="mistakes")
         for _ in range(2):
             async with leased(bench.services, "default") as lease:
-                await fold.rebuild(lease)
+                await rebuild(lease)
             assert await mistakes(bench, CACHE) == [(CACHE[2], 2)]
             await expire_events(bench.services, "default", now=time.time())
     assert await bench.rows("SELECT id FROM events") == []

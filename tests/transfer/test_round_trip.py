@@ -15,8 +15,8 @@ from forewarn_workers.facts.changes import delete
 from forewarn_workers.facts.writing import write
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import read_snapshot
-from forewarn_workers.fold import fold
 from forewarn_workers.fold.prune import expire_events
+from forewarn_workers.fold.settle import rebuild
 from forewarn_workers.operate.describing import list_incidents
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.operate.revoking import reinstate, revoke
@@ -146,7 +146,7 @@ async def test_an_empty_database_gets_back_every_row_and_serves_the_same(lived, 
     [extra] = rows(await export(lived, tmp_path / "b")) ^ rows(path)
     assert "'imported'" in extra
     async with leased(lived.services, "default") as lease:
-        await fold.rebuild(lease)
+        await rebuild(lease)
     assert await served(lived) == before
 
 
@@ -166,7 +166,7 @@ async def test_under_another_name_lessons_keep_their_rulings_and_go_on_counting(
     for name in "default", "copy":
         async with leased(lived.services, name) as lease:
             await reinstate(lease, "intern", "op")
-            await fold.rebuild(lease)
+            await rebuild(lease)
     assert await served(lived, "copy", ids=False) == await served(lived, ids=False)
     assert (await lesson_of(lived, command="make lint", name="copy")).pinned
     docs = await lesson_of(lived, command="make docs", name="copy")

@@ -18,7 +18,7 @@ from forewarn_shared.settings import Settings
 from forewarn_workers import drift as drift_requests
 from forewarn_workers.feed.heartbeat import Heartbeat
 from forewarn_workers.fold import lineage
-from forewarn_workers.fold.fold import fold_waiting
+from forewarn_workers.fold.loops import fold_rounds
 from forewarn_workers.ingest.consumer import Consumer
 from forewarn_workers.jobs import job_rounds
 from forewarn_workers.monitoring.counting import counting_reviews
@@ -149,7 +149,7 @@ def _counting_rounds(services: Services, roles: Collection[str]) -> dict[str, Ro
     if "ingest" in roles:
         rounds["ingest"] = Consumer(services).consume
     if "fold" in roles:
-        rounds["fold"] = functools.partial(fold_waiting, services)
+        rounds |= fold_rounds(services)
         rounds["heartbeat"] = Heartbeat(services).beat
         rounds["sessions"] = functools.partial(_end_silent_sessions, services)
         answers = handlers(services) | drift_requests.handlers(services)

@@ -96,10 +96,17 @@ class Cache:
         if snapshot is None:
             raise Unavailable("the snapshot is missing from Redis")
         replica = Replica(self._settings.cache_slots, self._settings.cache_bytes)
-        replica.apply(snapshot)
+        self._apply(replica, snapshot)
         self.replica, self._missing, self._caught_up = replica, None, False
         self._problem = self._problem or "the cache is reloading"
         self._metrics.count("cache_loads_total")
+
+    def _apply(self, replica: Replica, change: Change) -> None:
+        before = replica.crowded_out
+        replica.apply(change)
+        more = replica.crowded_out - before
+        if more and self._metrics.count("cache_evictions_total", more) == more:
+            log.warning("cache_full", advice="raise cache_bytes or cache_slots")
 
     async def _stored_snapshot(self) -> Change | None:
         async with asyncio.timeout(_SNAPSHOT_TIMEOUT):
@@ -126,7 +133,7 @@ class Cache:
             if position != replica.position.next():
                 self._missing, self._caught_up = position, False
                 return
-            replica.apply(decode_change(fields[b"change"], FEATURES_VERSION))
+            self._apply(replica, decode_change(fields[b"change"], FEATURES_VERSION))
         head = None if named is None else Position.parse(named)
         self._caught_up = head is None or replica.position >= head
         if head is None:

@@ -1,7 +1,7 @@
 """A step, reduced to what the rules need."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -74,6 +74,18 @@ class Action:
     runs_code: bool = False
     # The labels of the run that makes it.
     context: Mapping[str, str] = field(default_factory=dict)
+    # What each term after the first five stands for.
+    details: Mapping[Kind, Iterable[str]] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def fleeting(self) -> frozenset[int]:
+        """The features that hold a random value, which other runs are unlikely to meet."""
+        texts = [text for kind in self.details.values() for text in kind]
+        if not _RANDOM.search("\n".join(texts)):
+            return frozenset()
+        pairs = zip(self.terms[5:], texts, strict=True)
+        terms = [self.terms[4], *(term for term, text in pairs if _RANDOM.search(text))]
+        return frozenset(one for term in terms for one in (term.feature, *term.local))
 
     @cached_property
     def read_only(self) -> bool:
@@ -110,7 +122,15 @@ _SHORT = 160
 _MODES = {".command", ".action", ".operation", ".op", ".method", ".mode"}
 _SHELL_MARKS = ("$(", "`", "\\", '"', "'", "*", "<<", "&&", ";")
 _VERB = re.compile(r"[a-z][a-z-]{1,19}")
-_WORD = re.compile(r"\w{2,}")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# A uuid is one word, or its short pieces would be met again by chance.
+_WORD = re.compile(rf"{_UUID}|\w{{2,}}")
+# What is made afresh for each thing or moment: a uuid, a hash, a long number, a token, a time.
+_RANDOM = re.compile(
+    rf"{_UUID}|(?<![a-z\d])(?=(?:[a-z]*\d){{3}})(?:[0-9a-f]{{12}}|[a-z\d]{{16}}|\d{{10}})"
+    r"|\d-\d\d[t ]\d\d:\d\d:\d\d",
+    re.IGNORECASE,
+)
 _MARK = re.compile(r"[^\w\s]")
 _FORMS = (
     (re.compile(r"[A-Z]+[a-z]*"), "A"),
@@ -223,7 +243,7 @@ class Outline:
         self.note("entity", value)
         self.refer(*words)
         self.note("pair", *(f"{one} {other}" for one, other in pairwise(words)))
-        form = value[:60]
+        form = "#" if _RANDOM.match(value) else value[:60]
         for pattern, letter in _FORMS:
             form = pattern.sub(letter, form)
         self.note("trait", f"{name} form {form[:12]}")

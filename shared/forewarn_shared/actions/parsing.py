@@ -117,6 +117,7 @@ def parse_call(
         probe=probe,
         runs_code=parts_actions.runs_code(call),
         context=context or {},
+        details=outline.found,
     )
 
 

@@ -43,6 +43,7 @@ class CountTable:
         self._tags = block[size * 8 : size * 12].cast("i")
         self._failed = block[size * 12 : size * 14].cast("H")
         self._worked = block[size * 14 :].cast("H")
+        self.evicted = 0
 
     def get(self, feature: int) -> Count:
         tags, tag = self._tags, feature >> 32 or _low_tag(feature)
@@ -63,6 +64,10 @@ class CountTable:
                 break
         else:
             slot = min(bucket, key=lambda one: self._failed[one] + self._worked[one])
+            least = self._failed[slot] + self._worked[slot]
+            self.evicted += bool(least and failed + worked)
+            if least > failed + worked:
+                return
         if failed > _MOST or worked > _MOST:
             # Their ratio is what matters by now. Rounded up, so that "once" never becomes "never".
             larger = max(failed, worked)
@@ -100,6 +105,11 @@ class Replica:
 
     def __len__(self) -> int:
         return len(self._ordinary) + len(self._firm)
+
+    @property
+    def crowded_out(self) -> int:
+        """The counts, memories and causes that it has had no room for."""
+        return self.counts.evicted + self.evicted + self.causes.evicted
 
     def memory(self, signature: int) -> Memory | None:
         data = self._firm.get(signature) or self._ordinary.get(signature)

@@ -64,10 +64,12 @@ class Reading:
     # repository. The second is empty unless it says more.
     failure: Failure | None = None
     lines: tuple[str, str] = ("", "")
+    # Those of `counted` that hold a random value.
+    fleeting: frozenset[int] = frozenset()
 
 
 def read(namespace: str, body: str) -> Reading:
-    """Most of the fold's work. It is remembered, so it can be done before taking the lease."""
+    """Most of the fold's work. It is remembered, since mining reads the same steps again."""
     return (_remembered if len(body) <= _LONGEST_REMEMBERED else _read)(namespace, body)
 
 
@@ -98,13 +100,15 @@ def _read(namespace: str, body: str) -> Reading:
         parts = (meant if isinstance(event, Recorded) else blamed)(action.parts, said)
         about = " ".join(to_hex(one) for one in parts if one != action.signature)
     counted = action.counted(ok=event.ok, output=said)
-    failure, lines = None, ("", "")
+    failure, lines, fleeting = None, ("", ""), action.fleeting
     if isinstance(event, Step) and result and result.kind == "failure":
         failure = read_failure(action.call if event.tool else None, result.text)
         lines = _lines_of(event, failure) if failure else lines
         if failure and action.terms:
             counted += (record_feature(action.terms[4].feature, event.subject, failure.key),)
-    return Reading(event, action, chain, tripwire, words, result, counted, about, failure, lines)
+            fleeting = fleeting and fleeting | {counted[-1]}
+    taught = counted, about, failure, lines, fleeting
+    return Reading(event, action, chain, tripwire, words, result, *taught)
 
 
 def _lines_of(step: Step, failure: Failure) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from forewarn_shared.hashing import digest, from_hex, to_hex
 from forewarn_shared.lessons.causes import MOST_OF, SLOW_SECONDS, CauseCount
 from forewarn_shared.lessons.evidence import Sightings, WarningRecord, combine, mark, marked_hash
 from forewarn_shared.lessons.memory import STREAK_LIMIT
-from forewarn_shared.lessons.sequels import literal_of, probe_of, probes_in
+from forewarn_shared.lessons.sequels import literal_of, probe_of
 from forewarn_shared.lessons.sighting import Chain, Reading
 from forewarn_shared.lessons.warning import incident_scopes
 from forewarn_shared.privacy.rare_words import SEVERAL_SUBJECTS
@@ -24,7 +24,7 @@ RunKey = tuple[str, str, int]
 Key = tuple[int, str, int]
 
 # One source's steps outside any run count as one run for this many seconds. It divides a day.
-_SPELL = 600
+SPELL = 600
 # These keep an action's place in what a run was counted for apart from the features' places.
 _FAILED, _WORKED = digest("failed"), digest("worked")
 # A rule of a service is not gone because some call has kept to it.
@@ -36,7 +36,7 @@ def period_of(at: float) -> int:
 
 
 def run_key(event: Event) -> RunKey:
-    run = event.run or f"@{int(event.at // _SPELL)} {event.source}"
+    run = event.run or f"@{int(event.at // SPELL)} {event.source}"
     return run, event.source, period_of(event.at)
 
 
@@ -45,6 +45,9 @@ class FeatureCount:
     failed: int = 0
     worked: int = 0
     latest_failure: str = ""
+    last_seen: float = 0.0
+    # It holds a random value.
+    fleeting: bool = False
 
 
 @dataclass
@@ -85,17 +88,17 @@ class Tally:
         self.lessons: dict[Key, Sightings] = {}
         # By key, place, source and period.
         self.causes: dict[tuple[int, str, str, int], CauseCount] = {}
-        # What the steps of each run have found to work; see `sequels.probe_of`.
-        self.probes: dict[str, set[int]] = defaultdict(set)
         self.warnings: dict[Key, WarningRecord] = defaultdict(WarningRecord)
         self.newly_counted: dict[RunKey, list[int]] = defaultdict(list)
         self.outcomes: list[dict[str, Any]] = []
+        # Which event taught each lesson and cause, by which to word it anew after an erasure.
+        self.sightings: list[dict[str, Any]] = []
 
     def add(self, reading: Reading) -> None:
         event = reading.event
         by = (event.source, period_of(event.at))
         if reading.words:
-            witness = "".join(map(to_hex, reversed(_origins(event.run or event.id, event.subject))))
+            witness = witness_of(event)
             for word in reading.words:
                 self.words[word, *by].note(witness)
         kind = reading.result.kind if reading.result else None
@@ -108,9 +111,9 @@ class Tally:
                 self.warnings[from_hex(lesson), *by].fixed += 1
             return
         if isinstance(event, Step | Recorded) and reading.action is not None:
-            self._add_action(event, reading.action, reading.counted, by)
-            if event.run is not None and kind == "success":
-                self.probes[event.run].update(probes_in(reading))
+            self._add_action(event, reading.action, by)
+            if event.tool is not None:
+                self._add_features(event, reading.action, reading, by)
             # Many runs that hear "no" from `grep` are no outage.
             if kind in ("success", "failure") and _may_be_an_outage(reading):
                 self._add_outcome(event, reading.action, reading.chain, by)
@@ -119,6 +122,8 @@ class Tally:
                 signature = reading.action.signature
                 self._add_lesson(event, signature, reading.chain, reading, tripwire, by)
                 self._add_cause(reading, by)
+                seen = {"at": event.at, "event": event.id, "source": by[0], "period": by[1]}
+                self.sightings += [{"key": key, **seen} for key in sighting_keys(reading)]
         if isinstance(event, Warned | Step):
             for lesson in event.lessons:
                 _add_warning(self.warnings[from_hex(lesson), *by], event)
@@ -137,9 +142,7 @@ class Tally:
         }
         self.outcomes += [{"scope": scope, **outcome} for scope in incident_scopes(action)]
 
-    def _add_action(
-        self, event: Step | Recorded, action: Action, features: Sequence[int], by: tuple[str, int]
-    ) -> None:
+    def _add_action(self, event: Step | Recorded, action: Action, by: tuple[str, int]) -> None:
         ok, totals = event.ok, self.actions[action.signature, *by]
         if ok:
             totals.successes += 1
@@ -148,20 +151,28 @@ class Tally:
         else:
             totals.failures += 1
             totals.failed_runs += self._is_first(event, action.signature ^ _FAILED)
-        if event.tool is None:
-            return
-        source, period = by
+
+    def _add_features(
+        self, event: Step | Recorded, action: Action, reading: Reading, by: tuple[str, int]
+    ) -> None:
+        (source, period), features, at = by, reading.counted, event.at
         # Over minutes of steps every common feature both fails and works, so each step counts.
         run = None if event.run is None else run_key(event)
-        if ok:
-            for flipped in self._firsts(run, [~feature for feature in features]):
-                self.features[~flipped, source, period].worked += 1
-            return
-        latest, firsts = mark(event.at, action.signature), set(self._firsts(run, features))
+        if event.ok:
+            firsts = set(self._firsts(run, [~feature for feature in features]))
+        else:
+            latest, firsts = mark(at, action.signature), set(self._firsts(run, features))
         for feature in features:
             count = self.features[feature, source, period]
-            count.failed += feature in firsts
-            count.latest_failure = max(count.latest_failure, latest)
+            if count.last_seen < at:
+                count.last_seen = at
+            if event.ok:
+                count.worked += ~feature in firsts
+            else:
+                count.failed += feature in firsts
+                count.latest_failure = max(count.latest_failure, latest)
+        for feature in reading.fleeting:
+            self.features[feature, source, period].fleeting = True
 
     def _add_lesson(
         self,
@@ -250,6 +261,18 @@ class Tally:
             counted.update(new)
             self.newly_counted[run] += new
         return new
+
+
+def sighting_keys(reading: Reading) -> list[int]:
+    """For its lesson and its cause. Unlike a lesson's id, they are the same in any namespace."""
+    if reading.action is None or reading.chain is None:
+        return []
+    lesson = reading.action.signature ^ reading.chain.error
+    return [lesson, reading.failure.key] if reading.failure else [lesson]
+
+
+def witness_of(event: Event) -> str:
+    return "".join(map(to_hex, reversed(_origins(event.run or event.id, event.subject))))
 
 
 def _may_be_an_outage(reading: Reading) -> bool:

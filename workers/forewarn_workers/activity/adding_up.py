@@ -62,8 +62,18 @@ async def catch_up(services: Services, name: str, patience: float = 2.0) -> bool
     return True
 
 
+async def add_up_now(services: Services, name: str, units: set[Unit]) -> None:
+    """Ahead of their turn, which then changes nothing."""
+    async with services.database.transaction() as tx:
+        await arrivals.hold(tx, name, wait=True)
+        await _add_up_units(tx, name, sorted(units), time.time())
+
+
 async def _add_up_batch(tx: Transaction, name: str, now: float) -> None:
-    units = await arrivals.take(tx, name, now, _ARRIVALS_AT_ONCE)
+    await _add_up_units(tx, name, await arrivals.take(tx, name, now, _ARRIVALS_AT_ONCE), now)
+
+
+async def _add_up_units(tx: Transaction, name: str, units: list[Unit], now: float) -> None:
     # Nobody looks at these, and a summary could outlive the discarding of its namespace.
     if name.startswith(SCRATCH_PREFIX):
         return

@@ -145,7 +145,10 @@ def revoke(options: Options, settings: Settings) -> None:
     scope = Revocation(options.name, options.run_id, options.since, options.until)
     dry_run = options.dry_run
     done = change(
-        settings, lambda lease: revoking.revoke(lease, scope, operator()), dry_run=dry_run
+        settings,
+        lambda lease: revoking.revoke(lease, scope, operator()),
+        "operator",
+        dry_run=dry_run,
     )
     if options.json:
         print_json({**done, "dry_run": dry_run})
@@ -169,7 +172,7 @@ def restore(options: Options, settings: Settings) -> None:
     from forewarn_workers.cli.operating import change, operator
     from forewarn_workers.operate.revoking import reinstate
 
-    change(settings, lambda lease: reinstate(lease, options.name, operator()))
+    change(settings, lambda lease: reinstate(lease, options.name, operator()), "operator")
     if options.json:
         print_json({"source": options.name, "revoked": None})
     else:

@@ -51,9 +51,9 @@ def prune(options: argparse.Namespace, settings: Settings) -> None:
 def rebuild(options: argparse.Namespace, settings: Settings) -> None:
     """Recount a namespace from its stored events, and make every replica reload."""
     from forewarn_workers.cli.operating import change
-    from forewarn_workers.fold import fold
+    from forewarn_workers.fold import settle
 
-    events = change(settings, fold.rebuild)
+    events = change(settings, settle.rebuild, "operator")
     if options.json:
         print_json({"namespace": settings.namespace, "events": events})
     else:

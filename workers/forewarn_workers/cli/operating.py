@@ -13,7 +13,7 @@ from forewarn_workers.feed.lease import Lease, leased
 from forewarn_workers.runtime.services import Services, connect, is_outage
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import Transaction, describe
-from forewarn_workers.store.namespaces import Namespace
+from forewarn_workers.store.namespaces import Lock, Namespace
 
 
 def with_servers(settings: Settings) -> Settings:
@@ -74,12 +74,16 @@ def read(settings: Settings, work: Callable[[Transaction, Namespace], Awaitable[
 
 
 def change(
-    settings: Settings, work: Callable[[Lease], Awaitable[T]], *, dry_run: bool = False
+    settings: Settings,
+    work: Callable[[Lease], Awaitable[T]],
+    first: Lock = "lease",
+    *,
+    dry_run: bool = False,
 ) -> T:
     async def held(services: Services) -> T:
         async with _existing(services):
             pass
-        async with leased(services, settings.namespace, dry_run=dry_run) as lease:
+        async with leased(services, settings.namespace, first, dry_run=dry_run) as lease:
             return await work(lease)
 
     return operate(settings, held)

@@ -179,13 +179,15 @@ def harmful(options: Options, settings: Settings) -> None:
 
     step = options.run_id, options.step_id
     if options.undo:
-        change(settings, lambda lease: unmark_harmful(lease, *step, operator()))
+        change(settings, lambda lease: unmark_harmful(lease, *step, operator()), "operator")
         if options.json:
             print_json({"run": step[0], "step": step[1], "harmful": False})
         else:
             print("The step is no longer marked.")
         return
-    lesson = change(settings, lambda lease: mark_harmful(lease, *step, options.reason, operator()))
+    lesson = change(
+        settings, lambda lease: mark_harmful(lease, *step, options.reason, operator()), "operator"
+    )
     if options.json:
         print_json(lesson)
         return

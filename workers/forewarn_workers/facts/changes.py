@@ -157,6 +157,7 @@ async def erase_facts(lease: Lease, caller: Caller, target: Target) -> int:
 
     Where only the reason for a deletion is covered, the reason goes and the value stays.
     """
+    await lease.take()
     subject, runs = target.subject, target.runs
 
     def holds(*texts: str) -> bool:
@@ -199,4 +200,4 @@ async def _remove(slot: Slot, caller: Caller, action: str, values: list[StoredFa
 
 async def _scrub(lease: Lease) -> None:
     await vectors.delete_orphans(lease.tx, lease.name)
-    lease.scrub()
+    lease.start_epoch()

@@ -29,6 +29,7 @@ class Slot:
     async def load(
         cls, lease: Lease, subject: str | None, key: str, *, whole: bool = False
     ) -> Self:
+        await lease.take()
         values = await facts.of_key(lease.tx, lease.name, subject, key, whole=whole)
         return cls(lease, subject, key, values)
 
@@ -109,7 +110,8 @@ class Slot:
 
 
 async def serve_facts(lease: Lease) -> None:
-    """Works out afresh what is served for every key, after the left-out sources have changed."""
+    """Works out afresh what is served for every key, after the revocations have changed."""
+    await lease.take()
     by_slot = defaultdict(list)
     for value in await facts.everything(lease.tx, lease.name):
         by_slot[value.subject, value.key].append(value)

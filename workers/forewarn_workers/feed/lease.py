@@ -1,8 +1,8 @@
-"""A namespace held for writing: one transaction, whose changes join the feed as it commits."""
+"""A namespace opened for writing: one transaction, whose changes join the feed as it commits."""
 
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -31,16 +31,17 @@ from forewarn_workers.store import (
     audit,
     causes,
     controls,
-    counts,
     lessons,
     links,
     memories,
     namespaces,
+    queues,
     words,
 )
 from forewarn_workers.store import sources as sources_store
 from forewarn_workers.store.database import Transaction
-from forewarn_workers.store.namespaces import Namespace
+from forewarn_workers.store.namespaces import Lock, Namespace
+from forewarn_workers.store.queues import Stale
 
 # Moves committed changes from the outbox to Redis.
 
@@ -127,15 +128,21 @@ async def credit_source(lease: "Lease", now: float, winners: set[str], losers: s
 
 
 class Busy(Exception):
-    """Another worker holds the lease."""
+    """Another worker holds the lock."""
 
 
 class Lease:
-    def __init__(self, services: Services, tx: Transaction, namespace: Namespace) -> None:
-        self.services, self.tx, self.namespace = services, tx, namespace
-        self.name = namespace.name
-        # Lifts the cap on the rate of counts, for a client that waits to see its own.
-        self.send_all_counts = False
+    """Only one is held at a time, and so its holder does nothing long.
+
+    Work that is long comes before `take`, under a lock that keeps out less; see `leased`.
+    """
+
+    def __init__(self, services: Services, tx: Transaction, name: str) -> None:
+        self.services, self.tx, self.name = services, tx, name
+        self.namespace = Namespace(
+            name, Position(namespaces.next_epoch(), 0), FEATURES_VERSION, 0, []
+        )
+        self.counts: list[tuple[int, int, int, int]] = []
         self.entries: list[Entry] = []
         self.facts: list[Entry] = []
         self._causes: list[Entry] = []
@@ -143,15 +150,53 @@ class Lease:
         self.credited: set[str] = set()
         # Sends every replica the modes, rules and experiment as they stand at the commit.
         self.controls_changed = False
-        self._new_epoch = False
+        # It is queued at the commit, for a later turn.
+        self.stale = Stale()
+        # Run after the commit, unless it was a dry run.
+        self.afterwards: Callable[[Services, str], Awaitable[object]] | None = None
+        self._locks: set[Lock] = set()
+        self.has_stopped_counting = self._new_epoch = False
 
-    def touch(self, features: Iterable[int]) -> None:
-        self.namespace.unsent = list(dict.fromkeys([*self.namespace.unsent, *features]))
+    async def lock(self, which: Lock, *, wait: bool = True) -> None:
+        if which not in self._locks:
+            shared = which == "gate"
+            if not await namespaces.lock(self.tx, self.name, which, wait=wait, shared=shared):
+                raise Busy
+            self._locks.add(which)
+
+    async def take(self, *, wait: bool = True) -> None:
+        """Waits for the lease itself, unless it is held already."""
+        if "lease" not in self._locks:
+            await self.lock("lease", wait=wait)
+            await self._load()
+            refuse_if_revoked(self.namespace)
+            if self.namespace.maybe_restored:
+                self.start_epoch()
+
+    async def stop_counting(self) -> None:
+        """Until the commit, no worker counts, mines or serves. Facts and modes go on."""
+        if not self.has_stopped_counting:
+            await self.lock("operator")
+            self.has_stopped_counting = await namespaces.lock(self.tx, self.name, "gate", wait=True)
+
+    async def _load(self) -> bool:
+        if (stored := await namespaces.load(self.tx, self.name)) is None:
+            return False
+        if stored.features_version > FEATURES_VERSION:
+            raise ForewarnError(
+                f"namespace {self.name} is served by a newer release; upgrade this one"
+            )
+        # Only an operator's transaction changes the rest, and this one may have done so.
+        is_own = self._locks >= {"operator", "lease"}
+        names = ("position", "maybe_restored") if is_own else vars(stored)
+        vars(self.namespace).update({name: vars(stored)[name] for name in names})
+        return True
 
     async def serve(self, signatures: Collection[int]) -> None:
         """Works out afresh what is served for these actions."""
         if not signatures:
             return
+        await self.take()
         tx, settings = self.tx, self.services.settings
         signatures = await links.with_linked(tx, self.name, signatures)
         taught, texts = defaultdict(list), {}
@@ -173,15 +218,16 @@ class Lease:
             for one in sorted(taught)
         }
         served = [memory for memory in made.values() if memory is not None]
-        hidden = {signature: found - common for signature, found in rare.items()}
+        hidden = {signature: words.as_served(its, common) for signature, its in rare.items()}
         self.entries += await memories.write(tx, self.name, served, texts, hidden)
-        emptied = [signature for signature, memory in made.items() if memory is None]
+        emptied = [signature for signature in signatures if made.get(signature) is None]
         self.entries += await memories.delete(tx, self.name, emptied)
 
     async def serve_causes(self, keys: Collection[int]) -> None:
         """Works out afresh what is served for these causes."""
         if not keys:
             return
+        await self.take()
         found = await causes.evidence(self.tx, self.namespace, keys)
         rare = {key: rare_in(cause) for key, cause in found.items()}
         common = await words.common(self.tx, self.namespace, set().union(*rare.values()))
@@ -190,7 +236,7 @@ class Lease:
             entry_of(found[key], settings, common) if key in found else Entry(key, False, b"")
             for key in sorted(keys)
         ]
-        hidden = {key: its - common for key, its in rare.items()}
+        hidden = {key: words.as_served(its, common) for key, its in rare.items()}
         self._causes += await causes.write(self.tx, self.name, entries, hidden)
 
     async def _flag(self, lesson: LessonEvidence) -> None:
@@ -207,27 +253,24 @@ class Lease:
         )
 
     def start_epoch(self, after: int = 0) -> None:
-        """Makes every replica reload, for a change that is too large to describe."""
+        """Makes every replica reload. The feed and the snapshot go, with any text in them."""
+        assert "lease" in self._locks
         epoch = namespaces.next_epoch(max(after, self.namespace.position.epoch))
         self.namespace.position = Position(epoch, 0)
         self._new_epoch = True
 
-    def scrub(self) -> None:
-        """Rids the feed and the snapshot of text that was erased; a new epoch replaces both."""
-        self.start_epoch()
-
     async def _write_change(self) -> bool:
+        await self.take()
         namespace = self.namespace
         if self._new_epoch:
-            namespace.unsent, self.entries, self.facts, self._causes = [], [], [], []
+            self.counts, self.entries, self.facts, self._causes = [], [], [], []
             await namespaces.clear_outbox(self.tx, self.name, namespace.position)
-        totals = await counts.feature_totals(self.tx, namespace, self._features_to_send())
-        if self.credited and not self._new_epoch:
-            totals += await trust_counts(self.tx, self.name, self.credited)
+        elif self.credited:
+            self.counts += await trust_counts(self.tx, self.name, self.credited)
         steering = b""
         if self.controls_changed:
             steering = (await controls.load(self.tx, self.name)).encoded.encode()
-        news = totals, self.entries, self.facts, steering, self._causes
+        news = self.counts, self.entries, self.facts, steering, self._causes
         changed = any(news) or self._new_epoch
         if changed:
             namespace.position = namespace.position.next()
@@ -237,43 +280,40 @@ class Lease:
         await namespaces.save(self.tx, namespace)
         return changed
 
-    def _features_to_send(self) -> list[int]:
-        """A token bucket that holds one second's worth, so a client's work has a ceiling."""
-        namespace, now = self.namespace, time.time()
-        rate = self.services.settings.feed_counts_per_second
-        since = min(now, max(namespace.counts_sent_at, now - 1))
-        room = len(namespace.unsent) if self.send_all_counts else int((now - since) * rate)
-        features, namespace.unsent = namespace.unsent[:room], namespace.unsent[room:]
-        namespace.counts_sent_at = since + len(features) / rate
-        return features
-
 
 @asynccontextmanager
 async def leased(
-    services: Services, name: str, *, wait: bool = True, dry_run: bool = False
+    services: Services,
+    name: str,
+    first: Lock = "lease",
+    *,
+    wait: bool = True,
+    dry_run: bool = False,
 ) -> AsyncIterator[Lease]:
-    """Creates the namespace on first use. Without `wait`, raises `Busy` if it is held.
+    """Creates the namespace on first use. Without `wait`, raises `Busy` if `first` is held.
 
+    With "operator" first, only other operators' long work is kept out. With "gate", nobody is:
+    it is shared by all who count, mine and serve, and only `stop_counting` waits for them.
     A dry run does all the work and then rolls it back, so that its report is exact.
     """
     async with services.database.transaction() as tx:
-        if not await namespaces.take_lease(tx, name, wait=wait):
-            raise Busy
-        namespace = await namespaces.load(tx, name) or Namespace(
-            name, Position(namespaces.next_epoch(), 0), FEATURES_VERSION, 0, [], 0.0, []
-        )
-        if namespace.features_version > FEATURES_VERSION:
-            raise ForewarnError(f"namespace {name} is served by a newer release; upgrade this one")
-        refuse_if_revoked(namespace)
-        lease = Lease(services, tx, namespace)
-        if namespace.maybe_restored:
-            lease.start_epoch()
+        lease = Lease(services, tx, name)
+        if first == "lease":
+            await lease.take(wait=wait)
+        else:
+            await lease.lock(first, wait=wait)
+            if not await lease._load():
+                await lease.take()
         yield lease
         if dry_run:
             await tx.connection.rollback()
             return
-        changed = await lease._write_change()
+        await queues.add_stale(tx, name, lease.stale)
+        is_written = lease._locks & {"operator", "lease"} or lease.counts
+        changed = bool(is_written) and await lease._write_change()
     if changed:
         await publish(services, name)
     if lease.entries or lease.facts or lease._new_epoch:
         await services.ring("embed")
+    if lease.afterwards:
+        await lease.afterwards(services, name)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.errors import Unavailable
@@ -13,7 +14,7 @@ from forewarn_shared.wire.feed import Change, Entry, encode_change
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed.lease import leased, publish, trust_counts
 from forewarn_workers.runtime.services import Services
-from forewarn_workers.store import causes, controls, counts, memories, namespaces
+from forewarn_workers.store import causes, controls, memories, namespaces, served_counts
 from forewarn_workers.store import facts as facts_store
 from forewarn_workers.store.database import Transaction
 
@@ -40,7 +41,7 @@ async def read_snapshot(services: Services, name: str) -> Change | None:
             return None
         if namespace.features_version != FEATURES_VERSION:
             raise Unavailable(f"namespace {name} is counted for another release; an upgrade is due")
-        totals = await counts.feature_totals(tx, namespace) + await trust_counts(tx, name)
+        totals = chain(await served_counts.every(tx, name), await trust_counts(tx, name))
         entries, facts = await memories.entries(tx, name), await fact_entries(tx, name)
         steering = (await controls.load(tx, name)).encoded.encode()
         served = await causes.entries(tx, name)

@@ -42,10 +42,15 @@ async def review_incidents(lease: Lease, since: Mapping[int, float]) -> set[int]
 
 
 async def serve_incidents(lease: Lease, keys: Collection[int]) -> None:
-    """Serves afresh those of these memories that are incidents."""
+    """Takes the keys of their memories."""
+    if not keys:
+        return
     found = await incidents.incidents(lease.tx, lease.namespace, list(map(incident_key, keys)))
-    for scope, latest in {one.scope: one for one in reversed(found)}.items():
-        await _serve(lease, scope, latest.last_failed)
+    latest = {one.scope: one.last_failed for one in reversed(found)}
+    for scope, at in latest.items():
+        await _serve(lease, scope, at)
+    over = [key for key in keys if incident_key(key) not in latest]
+    lease.entries += await memories.delete(lease.tx, lease.name, over)
 
 
 async def _serve(lease: Lease, scope: int, latest: float) -> None:
@@ -58,7 +63,8 @@ async def _serve(lease: Lease, scope: int, latest: float) -> None:
     rare = subjects_words([first])
     common = await words.common(tx, namespace, rare)
     memory = _memory_of(found[0], first.cause or 0, *as_shown(first, common))
-    lease.entries += await memories.write(tx, lease.name, [memory], {}, {key: rare - common})
+    hidden = {key: words.as_served(rare, common)}
+    lease.entries += await memories.write(tx, lease.name, [memory], {}, hidden)
 
 
 async def _first_lesson(lease: Lease, incident: Incident) -> LessonEvidence | None:

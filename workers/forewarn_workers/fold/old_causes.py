@@ -2,14 +2,17 @@
 
 from forewarn_shared.causes import read_failure
 from forewarn_shared.lessons.causes import CauseCount
+from forewarn_shared.lessons.tally import Tally
 from forewarn_shared.templates import fill_template
 from forewarn_workers.feed.lease import Lease
 from forewarn_workers.store import causes
+from forewarn_workers.store.counts import add_counts
 
 
 async def count_old_causes(lease: Lease) -> None:
     """Only the template of each error is left, so nothing is known of its call or its place."""
-    counts: dict[tuple[int, str, str, int], CauseCount] = {}
+    tally = Tally({}, {})
+    counts = tally.causes
     named: dict[int, tuple[int, str]] = {}
     counted = set()
     for row in await causes.lessons_without_a_cause(lease.tx, lease.namespace):
@@ -44,5 +47,5 @@ async def count_old_causes(lease: Lease) -> None:
         new.runs -= (first := (where, *row.origins[:1])) in counted
         counted.add(first)
         counts[where] = counts[where].plus(new) if where in counts else new
-    await causes.add(lease.tx, lease.name, counts)
+    await add_counts(lease.tx, lease.name, tally)
     await causes.name_causes(lease.tx, lease.name, named)

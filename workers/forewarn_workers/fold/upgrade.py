@@ -25,6 +25,7 @@ from forewarn_shared.templates.slots import SLOT
 from forewarn_shared.text import is_cut
 from forewarn_shared.wire.schema import Recorded
 from forewarn_workers.store import transfer
+from forewarn_workers.store.counts import COUNTS
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -204,10 +205,7 @@ _REKEYED = (
     *("feature_counts", "action_counts", "lesson_counts", "warning_counts"),
     *("fixes", "outcomes", "lesson_rulings", "links"),
 )
-_SUMS = {
-    *("failed", "worked", "failures", "successes", "frequency", "runs"),
-    *("given", "blocked", "came_true", "proved_false", "fixed"),
-}
+_SUMS = {name for counts in COUNTS for name in counts.sums}
 _MAXIMA = {"latest_failure", "severity", "last_seen", "last_given"}
 
 
@@ -270,7 +268,7 @@ class Upgrade:
         by_key: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
         for row in new:
             by_key[tuple(row[name] for name in transfer.key_of(table))].append(row)
-        return [_combined(rows) for rows in by_key.values()]
+        return [combined(rows) for rows in by_key.values()]
 
     @cached_property
     def _involved(self) -> set[int | None]:
@@ -345,15 +343,17 @@ def renamed_body(kind: str, body: str, ids: Mapping[int, int]) -> str:
     return changed_body(body, event, renamed)
 
 
-def _combined(rows: list[Row]) -> Row:
-    """Rows that 0.1.0 kept apart, and that are now about one call or lesson."""
+def combined(rows: list[Row]) -> Row:
+    """Rows that were kept apart, and that now have one key."""
     first, *others = sorted(rows, key=lambda row: (not row.get("pinned"), row.get("earliest", "")))
     whole = dict(first)
     for other in others:
         for name, value in other.items():
-            if name in _SUMS:
+            if value is None:
+                continue
+            if whole.get(name) is not None and name in _SUMS:
                 whole[name] += value
-            elif name in _MAXIMA:
+            elif whole.get(name) is not None and name in _MAXIMA:
                 whole[name] = max(whole[name], value)
             elif name == "worked_at":
                 whole[name] = sorted(whole[name] + value, reverse=True)[:STREAK_LIMIT]

@@ -13,6 +13,7 @@ from forewarn_shared.wire.events import EVENT_FIELD, new_id
 from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_shared.wire.schema import NewerEvent, decode_event
 from forewarn_workers.ingest.intake import count_loss, take_in
+from forewarn_workers.ingest.skimming import Skimmer
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.runtime.streams import GROUP, is_namespace, join_group, tidy, write_anyway
 
@@ -34,6 +35,7 @@ class Consumer:
         # The namespace of each stream that has our group.
         self._streams: dict[str, str] = {}
         self._waiting_seen: dict[str, str] = {}
+        self._skimmers: dict[str, Skimmer] = {}
         self._discovered_at = self._tidied_at = 0.0
         self._has_seen_redis = False
         # After a failure we may hold entries that were delivered and never stored.
@@ -55,7 +57,7 @@ class Consumer:
         if now - self._discovered_at >= _BLOCK_MS / 1000:
             await self._discover()
         if now - self._tidied_at >= settings.reclaim_after / 3:
-            for stream, name in self._streams.items():
+            for stream, name in (await self._in_use()).items():
                 await self._reclaim(name)
                 await self._wake_waiting(name)
                 await tidy(self._redis, stream)
@@ -72,7 +74,13 @@ class Consumer:
         )
         batches = [(stream, entries) for stream, entries in batches or [] if entries]
         for stream, entries in batches:
-            await take_in(self._services, self._streams[stream.decode()], entries)
+            name = self._streams[stream.decode()]
+            await take_in(self._services, name, entries)
+            if len(entries) < settings.batch_size:
+                self._skimmers.pop(name, None)
+            elif not recovering:
+                skimmer = self._skimmers.setdefault(name, Skimmer(self._services, name))
+                await skimmer.skim(delivered=entries[-1][0])
         self._may_hold_entries = recovering and bool(batches)
         if 1 < max((len(entries) for _, entries in batches), default=0) < settings.batch_size:
             await asyncio.sleep(now + _LEAST_ROUND - time.monotonic())
@@ -93,6 +101,22 @@ class Consumer:
             if stream in self._streams or await join_group(self._redis, stream)
         }
         self._discovered_at = time.monotonic()
+
+    async def _in_use(self) -> dict[str, str]:
+        """The streams that hold or have lost an entry. One round trip passes over the idle ones."""
+        pipeline = self._redis.pipeline(transaction=False)
+        for stream, name in self._streams.items():
+            pipeline.xlen(stream)
+            pipeline.xlen(Keys(name).waiting)
+            pipeline.xpending(stream, GROUP)
+        found = iter(await pipeline.execute())
+        return {
+            stream: name
+            for (stream, name), *held, pending in zip(
+                self._streams.items(), found, found, found, strict=True
+            )
+            if any(held) or pending["pending"]
+        }
 
     async def _reclaim(self, name: str) -> None:
         """Takes over what another consumer has held for too long."""

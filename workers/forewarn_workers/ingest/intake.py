@@ -1,7 +1,8 @@
 """Stores one batch of stream entries, and only then acknowledges it."""
 
+import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
 import structlog
@@ -20,8 +21,8 @@ from forewarn_shared.wire.events import (
 )
 from forewarn_shared.wire.feed import Position
 from forewarn_shared.wire.keys import Keys
-from forewarn_shared.wire.schema import Event, NewerEvent, decode_event
-from forewarn_workers.runtime.services import Services
+from forewarn_shared.wire.schema import Event, NewerEvent, Recorded, decode_event
+from forewarn_workers.runtime.services import Bell, Services
 from forewarn_workers.runtime.streams import APPEND_CAPPED, GROUP, Command, write_anyway
 from forewarn_workers.store import drift, events
 from forewarn_workers.store.database import describe, is_bad_data
@@ -127,12 +128,10 @@ async def take_in(services: Services, name: str, entries: Sequence[StreamEntry])
         if not fields:
             aside[entry_id] = [count_loss(keys, "events_lost")]
             continue
-        data = _data(fields)
         try:
-            event = decode_event(data)
-            event.at = by_redis_clock(event.at, entry_id, fields.get(SKEW_FIELD, b"0"))
+            event = _event_in(entry_id, fields)
         except NewerEvent:
-            aside[entry_id] = [("XADD", keys.waiting, "*", EVENT_FIELD, data)]
+            aside[entry_id] = [("XADD", keys.waiting, "*", EVENT_FIELD, _data(fields))]
         except InvalidInput as error:
             aside[entry_id] = _reject(keys, fields, str(error))
         else:
@@ -147,10 +146,35 @@ async def take_in(services: Services, name: str, entries: Sequence[StreamEntry])
         await write_anyway(services.redis, ("XACK", keys.events, GROUP, entry_id), *commands)
     # Only after the commit: a crash between the two redelivers, and the event id deduplicates.
     await services.redis.xack(keys.events, GROUP, *(entry_id for entry_id, _ in entries))
-    await services.ring("fold")
+    await services.ring(*_bells(accepted.values()))
 
 
-async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> dict[bytes, str]:
+def _bells(stored: Iterable[Event]) -> list[Bell]:
+    failed = any(isinstance(one, Recorded) or vars(one).get("ok") is False for one in stored)
+    return ["failures", "count"] if failed else ["count"]
+
+
+async def store_early(services: Services, name: str, entries: Sequence[StreamEntry]) -> None:
+    """For entries that are still to be delivered. Whatever is wrong with one is dealt with then."""
+    early = {}
+    for entry_id, fields in entries:
+        with contextlib.suppress(NewerEvent, InvalidInput):
+            event = _event_in(entry_id, fields or {})
+            if not why_refused(event.at, time.time(), services.settings.retention_days):
+                early[entry_id] = event
+    await store(services, name, early, watch=False)
+    await services.ring(*_bells(early.values()))
+
+
+def _event_in(entry_id: bytes, fields: Mapping[bytes, bytes]) -> Event:
+    event = decode_event(_data(fields))
+    event.at = by_redis_clock(event.at, entry_id, fields.get(SKEW_FIELD, b"0"))
+    return event
+
+
+async def store(
+    services: Services, name: str, batch: Mapping[bytes, Event], *, watch: bool = True
+) -> dict[bytes, str]:
     """Takes events by their entries' ids. Gives the reason for each that Postgres refuses."""
     if not batch:
         return {}
@@ -158,7 +182,7 @@ async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> 
         async with services.database.statements() as tx:
             decoded = list(batch.values())
             await events.insert(tx, name, decoded)
-            if await drift.queue(tx, name, decoded):
+            if watch and await drift.queue(tx, name, decoded):
                 await services.ring("drift")
     except Exception as error:
         if not (is_bad_data(error) or isinstance(error, ValueError)):
@@ -166,8 +190,8 @@ async def store(services: Services, name: str, batch: Mapping[bytes, Event]) -> 
         if len(batch) == 1:
             return dict.fromkeys(batch, f"cannot be stored: {describe(error)}")
         pairs, half = list(batch.items()), len(batch) // 2
-        refused = await store(services, name, dict(pairs[:half]))
-        return refused | await store(services, name, dict(pairs[half:]))
+        refused = await store(services, name, dict(pairs[:half]), watch=watch)
+        return refused | await store(services, name, dict(pairs[half:]), watch=watch)
     return {}
 
 

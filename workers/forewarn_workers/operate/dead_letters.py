@@ -13,7 +13,9 @@ from forewarn_shared.wire.feed import Position
 from forewarn_shared.wire.keys import Keys
 from forewarn_shared.wire.schema import Event, NewerEvent, decode_event
 from forewarn_workers.feed.lease import leased
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.rebuilding import upgrade
+from forewarn_workers.fold.recounting import recount
+from forewarn_workers.fold.settle import serve_afterwards
 from forewarn_workers.ingest.intake import LETTER_VERSION, store, why_refused
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import namespaces
@@ -68,7 +70,7 @@ async def replay(services: Services, name: str, chosen: list[Letter]) -> dict[by
     # Only now: after a crash the letter is still there, and its event's id deduplicates.
     if done := [key for key, _ in mended if key not in staying]:
         await services.redis.xdel(Keys(name).dead_letters, *done)
-        await services.ring("fold")
+        await services.ring("failures", "count")
     return staying
 
 
@@ -96,8 +98,9 @@ def _judge(name: str, letter: Letter, retention_days: int, evidence_from: int) -
 async def _recount(services: Services, name: str, stored: list[Event]) -> None:
     """Not folded again, since a rebuild may have counted them in the meantime."""
     if stored:
-        async with leased(services, name) as lease:
+        async with leased(services, name, "operator") as lease:
+            await upgrade(lease)
             # The day after too, since a fix may be found across midnight.
             periods = {period_of(event.at) + day for event in stored for day in (0, 1)}
-            await fold.recount(lease, sorted({event.source for event in stored}), sorted(periods))
-            await fold.serve_everything(lease)
+            await recount(lease, {event.source for event in stored}, periods)
+            serve_afterwards(lease)

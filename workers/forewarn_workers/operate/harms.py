@@ -13,14 +13,17 @@ from forewarn_shared.hashing import to_hex
 from forewarn_shared.lessons.memory import HARMFUL, OPERATOR
 from forewarn_shared.lessons.serving import why_withheld
 from forewarn_shared.lessons.sighting import action_of, chain_of
-from forewarn_shared.lessons.tally import period_of
 from forewarn_shared.privacy.redaction import redact_text
 from forewarn_shared.templates.slots import leaves
 from forewarn_shared.text import clean_text
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.schema import Recorded, Step, load_event
 from forewarn_workers.feed.lease import Lease
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.counting import Reader
+from forewarn_workers.fold.rebuilding import upgrade
+from forewarn_workers.fold.recounting import uncounted
+from forewarn_workers.fold.settle import serve_afterwards
+from forewarn_workers.fold.turns import count_in
 from forewarn_workers.operate.controls import Row
 from forewarn_workers.operate.describing import summarise
 from forewarn_workers.operate.rulings import Rulings, find_lesson
@@ -50,6 +53,8 @@ async def mark_harmful(lease: Lease, run: str, step: str, reason: str, actor: st
     if not 0 < len(reason.strip()) <= _LONGEST_REASON:
         raise InvalidInput(f"say what harm it did, in 1 to {_LONGEST_REASON} characters")
     tx, name = lease.tx, lease.name
+    await upgrade(lease)
+    await lease.lock("gate")
     done = await _step(tx, name, run, step)
     if not done.ok:
         raise InvalidInput(f"step {step} failed, so it is a lesson already; you can pin that")
@@ -75,7 +80,8 @@ async def mark_harmful(lease: Lease, run: str, step: str, reason: str, actor: st
     ):
         raise InvalidInput(f"marks come from the source {OPERATOR}, which is revoked; restore it")
     await events.insert(tx, name, [mark])
-    await fold.fold(lease, [mark.id])
+    await count_in(lease, [mark.id], Reader(lease.services, name), urgent=True)
+    serve_afterwards(lease)
     lesson_id = to_hex(await _audit(lease, mark, "step_marked_harmful", actor))
     lesson = await find_lesson(tx, lease.namespace, lesson_id)
     if why_withheld(lesson) not in (None, "quarantined"):
@@ -93,9 +99,10 @@ async def unmark_harmful(lease: Lease, run: str, step: str, actor: str) -> None:
             f"step {step:.200} of run {run:.200} has no mark; if the run has expired, "
             "withdraw its lesson with `forewarn lessons retire`"
         )
-    await erasing.blank_events(lease.tx, lease.name, {one.id: one.at for one in marks})
-    await fold.recount(lease, [OPERATOR], sorted({period_of(one.at) for one in marks}))
-    await fold.serve_everything(lease)
+    await upgrade(lease)
+    async with uncounted(lease, [(run, OPERATOR, marks[0].at)]):
+        await erasing.blank_events(lease.tx, lease.name, {one.id: one.at for one in marks})
+    serve_afterwards(lease)
     await _audit(lease, marks[0], "step_unmarked", actor)
 
 

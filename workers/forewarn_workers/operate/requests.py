@@ -84,7 +84,6 @@ def handlers(services: Services) -> dict[str, Handler]:
         await redis.srem(NAMESPACES, name)  # type: ignore[misc]
         await redis.delete(keys.events)
         async with services.database.transaction() as tx:
-            await namespaces.take_lease(tx, name, wait=True)
             await namespaces.drop(tx, name)
         async for key in redis.scan_iter(keys.everything, count=1000):
             await redis.delete(key)

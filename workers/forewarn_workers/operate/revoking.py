@@ -1,14 +1,21 @@
 """Withdraws what a source taught, and gives it back. Its events stay, so nothing is lost."""
 
+import contextlib
+import math
 import time
+from collections import defaultdict
 from typing import Any
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.lessons.serving import served_fix, why_withheld
+from forewarn_shared.lessons.tally import period_of
 from forewarn_shared.review import DAY, moment
+from forewarn_workers.facts.slot import serve_facts
 from forewarn_workers.feed.lease import Lease, trust_report
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.rebuilding import upgrade
+from forewarn_workers.fold.recounting import recount, uncounted
+from forewarn_workers.fold.settle import serve_afterwards
 from forewarn_workers.store import audit, drift, facts, lessons, sources
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace, Revocation
@@ -32,25 +39,28 @@ async def list_sources(tx: Transaction, namespace: Namespace) -> list[Row]:
 
 
 async def revoke(lease: Lease, scope: Revocation, actor: str) -> Row:
+    """The lease is best opened with "operator" first, here and in `reinstate`."""
     tx, namespace = lease.tx, lease.namespace
-    await fold.fold_queued(lease)
-    if scope.source not in {row["source"] for row in await list_sources(tx, namespace)}:
+    if not await sources.is_known(tx, namespace, scope.source):
         raise InvalidInput(f"namespace {lease.name} has no source {scope.source}")
     taught = await sources.actions_taught(tx, lease.name, scope.source)
     before, alive = await _texts(lease, taught), await _live_facts(lease)
-    await apply_revocations(lease, list(dict.fromkeys([*namespace.revocations, scope])))
-    after = await _texts(lease, taught)
-    withdrawn = {one for one, _ in before - after}
-    gone = alive - await _live_facts(lease)
+    events = await sources.event_count(tx, lease.name, scope)
+    await _withdraw(lease, list(dict.fromkeys([*namespace.revocations, scope])))
+    withdrawn = {one for one, _ in before - await _texts(lease, taught)}
+    # Of all its facts, since which of them go is known only under the lease.
+    shown = await sources.runs_shown(tx, lease.name, withdrawn | alive[scope.source])
+    await serve_facts(lease)
+    gone = set().union(*alive.values()).difference(*(await _live_facts(lease)).values())
     await _audit(lease, "source_revoked", actor, scope)
     horizon = namespace.evidence_from * DAY
     reaches_back = not scope.is_whole and horizon > 0 and (scope.since or 0) < horizon
     return {
         "source": scope.source,
-        "events": await sources.event_count(tx, lease.name, scope),
+        "events": events,
         "lessons": sorted(withdrawn),
         "facts": len(gone),
-        "runs_shown": await sources.runs_shown(tx, lease.name, withdrawn | gone),
+        "runs_shown": sorted(set().union(*(shown[one] for one in withdrawn | gone))),
         # Older events live on only in counts, from which a run or a period cannot be taken out.
         "not_before": moment(horizon).date().isoformat() if reaches_back else None,
     }
@@ -65,14 +75,36 @@ async def reinstate(lease: Lease, source: str, actor: str) -> None:
 
 
 async def apply_revocations(lease: Lease, revocations: list[Revocation]) -> None:
-    """A whole source is just left out of the sums; a part of one takes a recount of that source."""
-    changed = set(revocations) ^ set(lease.namespace.revocations)
-    await sources.set_revocations(lease.tx, lease.name, revocations)
-    lease.namespace.revocations = revocations
-    await drift.queue_verdicts(lease.tx, lease.name, {one.source for one in changed})
-    if in_part := {one.source for one in changed if not one.is_whole}:
-        await fold.recount(lease, sorted(in_part))
-    await fold.serve_everything(lease)
+    await _withdraw(lease, revocations)
+    await serve_facts(lease)
+
+
+async def _withdraw(lease: Lease, revocations: list[Revocation]) -> None:
+    """A whole source is just left out of the sums. A run or a time of one is counted again."""
+    tx, name, namespace = lease.tx, lease.name, lease.namespace
+    await upgrade(lease)
+    changed = set(revocations) ^ set(namespace.revocations)
+    runs = [(one.run, one.source, 0.0) for one in changed if one.run is not None]
+    times = [one for one in changed if one.run is None and not one.is_whole]
+    async with uncounted(lease, runs) if runs else contextlib.nullcontext():
+        await sources.set_revocations(tx, name, revocations)
+        namespace.revocations = revocations
+    if times:
+        periods = {day for one in times for day in _periods(one, namespace.evidence_from)}
+        await recount(lease, {one.source for one in times}, periods)
+    # What the sources taught goes first, and then all else that they may have swayed.
+    for source in {one.source for one in changed}:
+        lease.stale.actions.update(await sources.actions_taught(tx, name, source))
+        lease.stale.causes.update(await sources.causes_met(tx, name, source))
+    lease.stale.everything = True
+    await drift.queue_verdicts(tx, name, {one.source for one in changed})
+    serve_afterwards(lease)
+
+
+def _periods(scope: Revocation, first: int) -> range:
+    """The day after too, since a fix may have been found across midnight."""
+    last = period_of(min(scope.until or math.inf, time.time())) + 1
+    return range(max(first, period_of(scope.since or 0)), last + 1)
 
 
 async def _texts(lease: Lease, signatures: list[int]) -> set[tuple[str, str]]:
@@ -86,9 +118,13 @@ async def _texts(lease: Lease, signatures: list[int]) -> set[tuple[str, str]]:
     return found
 
 
-async def _live_facts(lease: Lease) -> set[str]:
-    stored = await facts.everything(lease.tx, lease.name)
-    return {one.id for one in stored if one.status == "alive"}
+async def _live_facts(lease: Lease) -> dict[str, set[str]]:
+    """Their ids, by source."""
+    found = defaultdict(set)
+    for one in await facts.everything(lease.tx, lease.name):
+        if one.status == "alive":
+            found[one.source].add(one.id)
+    return found
 
 
 async def _audit(lease: Lease, action: str, actor: str, scope: Revocation) -> None:

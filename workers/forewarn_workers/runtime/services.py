@@ -79,7 +79,7 @@ class Readiness:
         return stalled | shaken | self._faults.copy()
 
 
-Stage = Literal["fold", "embed", "drift"]
+Bell = Literal["failures", "count", "mine", "serve", "embed", "drift"]
 
 # Longer than any blocking read, so it only ever ends a call to a frozen server.
 _REDIS_TIMEOUT = 15
@@ -102,15 +102,16 @@ class Services:
             async with asyncio.timeout(seconds):
                 await self.stopping.wait()
 
-    async def ring(self, stage: Stage) -> None:
-        """Wakes one worker of the stage. The work itself is in Postgres, so a ring may be lost."""
+    async def ring(self, *stages: Bell) -> None:
+        """Wakes one worker of each stage. The work itself is in Postgres, so a ring may be lost."""
         pipeline = self.redis.pipeline(transaction=False)
-        pipeline.rpush(_bell(stage), b"")
-        pipeline.ltrim(_bell(stage), 0, 0)
+        for stage in stages:
+            pipeline.rpush(_bell(stage), b"")
+            pipeline.ltrim(_bell(stage), 0, 0)
         with contextlib.suppress(OutOfMemoryError):
             await pipeline.execute()
 
-    async def wait_for_ring(self, stage: Stage) -> None:
+    async def wait_for_ring(self, stage: Bell) -> None:
         await self.pop(_bell(stage))
 
     async def pop(self, key: str) -> bytes | None:
@@ -135,7 +136,7 @@ class Services:
                 raise
 
 
-def _bell(stage: Stage) -> str:
+def _bell(stage: Bell) -> str:
     return f"forewarn:@bell:{stage}"
 
 

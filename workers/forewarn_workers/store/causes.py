@@ -24,22 +24,6 @@ from forewarn_workers.store.namespaces import SOURCES, Namespace
 
 _LATEST = ("last_seen", "of_subject")
 _WORDING = [one.name for one in fields(CauseCount) if one.name not in (*SUMS, *_LATEST, *MOST_OF)]
-_MERGED = ", ".join(
-    [
-        *(f"{name} = old.{name} + excluded.{name}" for name in SUMS),
-        *(f"{name} = GREATEST(old.{name}, excluded.{name})" for name in _LATEST),
-        *(
-            f"""{name} = ARRAY(SELECT DISTINCT one COLLATE "C"
-                FROM unnest(old.{name} || excluded.{name}) one ORDER BY 1 LIMIT {most})"""
-            for name, most in MOST_OF.items()
-        ),
-        *(
-            f"{name} = CASE WHEN excluded.earliest < old.earliest THEN excluded.{name} "
-            f"ELSE old.{name} END"
-            for name in _WORDING
-        ),
-    ]
-)
 _OVER_DAYS = ", ".join(
     [
         *(f"sum({name})::bigint AS {name}" for name in SUMS),
@@ -54,17 +38,6 @@ _STANDS = f"""SELECT FROM lesson_counts c WHERE {SOURCES} AND cause = asked.key 
     SELECT FROM lesson_rulings r WHERE r.namespace = :namespace AND r.lesson = c.lesson
     AND {_BY_OPERATOR} AND r.removed_as IS NOT NULL
     AND (r.removed_as IN ('false_alarm', 'rejected') OR r.removed_at >= c.last_seen))"""
-
-
-async def add(
-    tx: Transaction, namespace: str, counts: Mapping[tuple[int, str, str, int], CauseCount]
-) -> None:
-    rows = (
-        {"cause": cause, "place": place, "source": source, "period": period, **vars(count)}
-        for (cause, place, source, period), count in counts.items()
-    )
-    key = "(namespace, cause, place, source, period)"
-    await tx.insert("cause_counts", namespace, rows, f"{key} DO UPDATE SET {_MERGED}")
 
 
 async def evidence(
@@ -159,32 +132,18 @@ async def replace_sequels(
     if touched := {row["cause"] for row in rows}:
         await tx.insert("sequels", namespace, rows, "DO NOTHING")
         await tx.run(
-            f"""DELETE FROM sequels WHERE namespace = :namespace AND (event, cause) IN (
+            # What another worker has in hand is left, since each would wait for the other.
+            f"""DELETE FROM sequels WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM sequels WHERE namespace = :namespace AND (event, cause) IN (
                     SELECT event, cause FROM (
                         SELECT event, cause, row_number() OVER (
                             PARTITION BY cause, how, place, source ORDER BY at DESC, event) AS age
                         FROM sequels WHERE namespace = :namespace AND cause = ANY(:keys)) ranked
-                    WHERE age > {MOST_SEQUELS})""",
+                    WHERE age > {MOST_SEQUELS}) FOR UPDATE SKIP LOCKED))""",
             namespace=namespace,
             keys=list(touched),
         )
     return touched.union(gone)
-
-
-async def forget_one_offs(tx: Transaction, namespace: str, before_period: int) -> list[int]:
-    """What one run alone has met goes with its events, unless an operator has ruled on it."""
-    return await tx.column(
-        """WITH doomed AS (
-               SELECT cause FROM cause_counts c WHERE namespace = :namespace AND NOT EXISTS (
-                   SELECT FROM lesson_rulings WHERE namespace = :namespace AND lesson = c.cause)
-               GROUP BY cause HAVING sum(runs) < 2 AND max(period) < :period),
-           counts AS (DELETE FROM cause_counts
-                      WHERE namespace = :namespace AND cause IN (TABLE doomed)),
-           rest AS (DELETE FROM sequels WHERE namespace = :namespace AND cause IN (TABLE doomed))
-           TABLE doomed""",
-        namespace=namespace,
-        period=before_period,
-    )
 
 
 async def lessons_without_a_cause(tx: Transaction, namespace: Namespace) -> Sequence[Any]:
@@ -222,28 +181,26 @@ async def write(
         for key, indexed, data, _ in entries
         if data
     )
-    await tx.insert(
+    written = await tx.insert(
         "causes",
         namespace,
         rows,
         """(namespace, cause) DO UPDATE
-           SET indexed = excluded.indexed, data = excluded.data, hidden = excluded.hidden""",
+           SET indexed = excluded.indexed, data = excluded.data, hidden = excluded.hidden
+           WHERE old IS DISTINCT FROM excluded RETURNING cause""",
     )
     gone = [one.signature for one in entries if not one.data]
     sql = "DELETE FROM causes WHERE namespace = :namespace AND cause = ANY(:keys) RETURNING cause"
     gone = await tx.column(sql, namespace=namespace, keys=gone) if gone else []
-    return [one for one in entries if one.data] + [Entry(key, False, b"") for key in gone]
+    news = {*gone, *(key for (key,) in written)}
+    return [one for one in entries if one.signature in news]
 
 
 async def hiding(tx: Transaction, namespace: str, words: Collection[int]) -> list[int]:
-    """The served causes in which any of these words is hidden."""
+    """The served causes that have any of these marks; see `words.as_served`."""
     sql = """SELECT cause FROM causes
              WHERE namespace = :namespace AND hidden && CAST(:words AS bigint[])"""
     return await tx.column(sql, namespace=namespace, words=list(words)) if words else []
-
-
-async def clear(tx: Transaction, namespace: str) -> None:
-    await tx.run("DELETE FROM causes WHERE namespace = :namespace", namespace=namespace)
 
 
 async def entries(tx: Transaction, namespace: str) -> list[Entry]:

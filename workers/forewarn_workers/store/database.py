@@ -90,16 +90,25 @@ class Transaction:
 
     async def insert(
         self, table: str, namespace: str, rows: Iterable[Mapping[str, Any]], on_conflict: str
-    ) -> None:
-        """Inserts in one statement. In `on_conflict`, the stored row is `old`."""
-        complete = [{"namespace": namespace, **row} for row in rows]
-        if complete:
-            await self.run(
-                f"""INSERT INTO {table} AS old
-                    SELECT * FROM json_populate_recordset(NULL::{table}, CAST(:rows AS text)::json)
-                    ON CONFLICT {on_conflict}""",
-                rows=json.dumps(complete, ensure_ascii=False, default=_as_bytea),
-            )
+    ) -> list[Any]:
+        """Inserts in one statement, in order. In `on_conflict`, the stored row is `old`.
+
+        If that ends in a RETURNING clause, this gives its rows.
+        """
+        if not (complete := [{"namespace": namespace, **row} for row in rows]):
+            return []
+        sql = f"INSERT INTO {table} AS old SELECT * FROM {given(table)} ON CONFLICT {on_conflict}"
+        result = await self.connection.execute(_statement(sql), {"rows": as_json(complete)})
+        return list(result) if result.returns_rows else []
+
+
+def given(table: str) -> str:
+    """The value `rows`, from `as_json`, as rows of the table."""
+    return f"json_populate_recordset(NULL::{table}, CAST(:rows AS text)::json)"
+
+
+def as_json(rows: Sequence[Mapping[str, Any]]) -> str:
+    return json.dumps(rows, ensure_ascii=False, default=_as_bytea)
 
 
 def _as_bytea(value: bytes) -> str:

@@ -1,8 +1,8 @@
 """Fixes that were mined from runs: one row for each time that one was seen to work."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from forewarn_shared.fixes import WINDOW
 from forewarn_shared.fixes.agreement import UNEXPLAINED, remedies_by_cause
@@ -24,13 +24,6 @@ _MAY_BE_A_SUBJECTS = """EXISTS (SELECT FROM lesson_counts WHERE namespace = :nam
 _OF_LESSER_SOURCES = f"""(SELECT sum(found) - max(found) FROM (
     SELECT count(*) AS found FROM fixes WHERE {SOURCES} AND error = k.error AND key = k.key
     GROUP BY source) by_source)"""
-
-
-class Touched(NamedTuple):
-    """What must be served afresh."""
-
-    actions: set[int]
-    causes: set[int]
 
 
 async def steps_to_mine(
@@ -61,37 +54,46 @@ async def steps_to_mine(
 
 
 async def replace(
-    tx: Transaction, namespace: Namespace, events: Sequence[str], rows: Sequence[dict[str, Any]]
-) -> Touched:
-    """Replaces the fixes that these events showed working."""
+    tx: Transaction, namespace: str, events: Sequence[str], rows: Sequence[dict[str, Any]]
+) -> list[tuple[int, int, int]]:
+    """Replaces the fixes that these events showed working.
+
+    Returns the action, cause and key of each that went or came.
+    """
     gone = await tx.rows(
         """DELETE FROM fixes WHERE namespace = :namespace AND event = ANY(:events)
            RETURNING signature, error, key""",
-        namespace=namespace.name,
+        namespace=namespace,
         events=list(events),
     )
-    await tx.insert("fixes", namespace.name, rows, "DO NOTHING")
-    touched = [*map(tuple, gone), *((row["signature"], row["error"], row["key"]) for row in rows)]
-    if not touched:
-        return Touched(set(), set())
-    kinds = Counter((error, key) for _, error, key in touched)
-    # Other actions that share a fix hear of each new run, until the count has reached its cap,
-    # and of a second source whenever it comes.
-    sharing = await tx.column(
+    await tx.insert("fixes", namespace, rows, "DO NOTHING")
+    return [*map(tuple, gone), *((row["signature"], row["error"], row["key"]) for row in rows)]
+
+
+async def sharing(
+    tx: Transaction, namespace: Namespace, changes: Mapping[tuple[int, int], int]
+) -> list[int]:
+    """The actions that must hear of these changes to remedies that they share.
+
+    They hear of each new run until the count is well past its cap, and of a second source
+    whenever it comes. The margin is for what other workers have mined meanwhile.
+    """
+    if not changes:
+        return []
+    most = f"{2 * MOST_FIX_RUNS} + changes"
+    return await tx.column(
         f"""WITH news AS MATERIALIZED (
                 SELECT error, key FROM unnest(
                     CAST(:errors AS bigint[]), CAST(:keys AS bigint[]), CAST(:changes AS int[])
                 ) k (error, key, changes)
-                WHERE {_count("run", "k", f"{MOST_FIX_RUNS} + changes")} < {MOST_FIX_RUNS} + changes
-                OR {_OF_LESSER_SOURCES} BETWEEN 1 AND changes)
+                WHERE {_count("run", "k", most)} < {most}
+                OR {_OF_LESSER_SOURCES} BETWEEN 1 AND changes + {MOST_FIX_RUNS})
             SELECT DISTINCT signature FROM news JOIN fixes USING (error, key) WHERE {SOURCES}""",
-        errors=[error for error, _ in kinds],
-        keys=[key for _, key in kinds],
-        changes=list(kinds.values()),
+        errors=[error for error, _ in changes],
+        keys=[key for _, key in changes],
+        changes=list(changes.values()),
         **namespace.scope,
     )
-    actions = {signature for signature, _, _ in touched} | set(sharing)
-    return Touched(actions, {cause for cause, _ in kinds})
 
 
 async def evidence(

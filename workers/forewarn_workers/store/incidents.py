@@ -118,26 +118,6 @@ async def incidents(
     return [Incident(**row._mapping) for row in rows]
 
 
-async def failing_scopes(tx: Transaction, namespace: str) -> dict[int, float]:
-    """Every scope that may have had an incident, with the time of its oldest kept success."""
-    rows = await tx.rows(
-        f"""SELECT scope, min(at) FILTER (WHERE error IS NULL) FROM outcomes
-            WHERE namespace = :namespace GROUP BY scope
-            HAVING count(error) >= {outages.RUNS} AND count(error) < count(*)""",
-        namespace=namespace,
-    )
-    return dict(map(tuple, rows))
-
-
-async def delete_before(tx: Transaction, namespace: str, period: int) -> None:
-    """Those of incidents stay, since they say which sightings are not to count."""
-    await tx.run(
-        "DELETE FROM outcomes WHERE namespace = :namespace AND period < :period AND outage IS NULL",
-        namespace=namespace,
-        period=period,
-    )
-
-
 async def latest_original(
     tx: Transaction, namespace: str, signature: int, lesson: int
 ) -> str | None:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from forewarn_shared.run.lineage import Ancestry
 from forewarn_shared.wire.events import UNKNOWN_SUBJECT
@@ -10,7 +9,7 @@ from forewarn_shared.wire.schema import Event
 from forewarn_workers.store.database import Transaction
 
 # As the index `events_by_parent` has it.
-_PARENT = "(body::json ->> 'parent')"
+PARENT = "(body::json ->> 'parent')"
 
 
 async def links(
@@ -26,7 +25,7 @@ async def links(
     found, asked, wanted = dict(fresh or {}), set[str](), set(runs)
     while wanted:
         rows = await tx.rows(
-            f"""SELECT run, at, {_PARENT}, subject, body::json ->> 'context' FROM events
+            f"""SELECT run, at, {PARENT}, subject, body::json ->> 'context' FROM events
                 WHERE namespace = :namespace AND kind = 'run_started' AND run = ANY(:runs)
                 UNION ALL
                 SELECT named.* FROM unnest(CAST(:runs AS text[])) wanted, LATERAL (
@@ -57,7 +56,7 @@ async def descendants(
                 UNION
                 SELECT root, child.run FROM family, LATERAL (
                     SELECT run FROM events WHERE namespace = :namespace AND kind = 'run_started'
-                    AND {_PARENT} = family.run AND run IS NOT NULL OFFSET 0) child)
+                    AND {PARENT} = family.run AND run IS NOT NULL OFFSET 0) child)
             SELECT root, run FROM family""",
         namespace=namespace,
         runs=list(runs),
@@ -65,21 +64,18 @@ async def descendants(
     return [(root, run) for root, run in rows]
 
 
-async def without_subject(
-    tx: Transaction, namespace: str, since: Mapping[str, float]
-) -> Sequence[Any]:
-    """The `body` of these runs' events that lack a subject, and whether each `waits` to be folded.
+async def without_subject(tx: Transaction, namespace: str, since: Mapping[str, float]) -> list[str]:
+    """The bodies of these runs' events that lack a subject.
 
     Those from before a run's time in `since` are left out, unless their subject was unknown.
     """
-    return await tx.rows(
-        """SELECT body, EXISTS (SELECT FROM unfolded WHERE namespace = :namespace AND event = id)
-                        AS waits
+    return await tx.column(
+        """SELECT body
            FROM unnest(CAST(:runs AS text[]), CAST(:times AS float8[])) wanted (name, since),
-           LATERAL (SELECT id, body FROM events WHERE namespace = :namespace AND run = name
+           LATERAL (SELECT body FROM events WHERE namespace = :namespace AND run = name
                     AND at >= since AND subject IS NULL
                     UNION ALL
-                    SELECT id, body FROM events WHERE namespace = :namespace AND run = name
+                    SELECT body FROM events WHERE namespace = :namespace AND run = name
                     AND subject = :unknown AND subject IS NOT NULL) stray""",
         namespace=namespace,
         runs=list(since),
@@ -90,6 +86,8 @@ async def without_subject(
 
 async def amend(tx: Transaction, namespace: str, events: Sequence[Event]) -> list[str]:
     """Stores what these events have inherited. Gives their new bodies."""
+    if not events:
+        return []
     bodies = [event.model_dump_json(exclude_defaults=True) for event in events]
     await tx.run(
         """UPDATE events SET subject = new.subject, body = new.body

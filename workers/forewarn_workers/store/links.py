@@ -20,7 +20,7 @@ async def queue(tx: Transaction, namespace: str, lessons: Mapping[int, int]) -> 
                SELECT :namespace, lesson, signature, lesson, false
                FROM unnest(CAST(:lessons AS bigint[]), CAST(:signatures AS bigint[]))
                     new (lesson, signature)
-               ON CONFLICT DO NOTHING""",
+               ORDER BY lesson ON CONFLICT DO NOTHING""",
             namespace=namespace,
             lessons=list(lessons),
             signatures=list(lessons.values()),

@@ -15,7 +15,7 @@ async def write(
     texts: Mapping[int, str],
     hidden: Mapping[int, Collection[int]],
 ) -> list[Entry]:
-    """Also queues for embedding each of their `texts` that is new. `hidden` is by signature."""
+    """Returns those that changed, and has new `texts` embedded. `hidden` is by signature."""
     if not memories:
         return []
     rows = []
@@ -32,14 +32,17 @@ async def write(
                 "hidden": sorted(hidden[memory.signature]) or None,
             }
         )
-    await tx.insert(
+    written = await tx.insert(
         "memories",
         namespace,
         rows,
         """(namespace, signature) DO UPDATE SET firm = excluded.firm, data = excluded.data,
-           last_seen = excluded.last_seen, text_id = excluded.text_id, hidden = excluded.hidden""",
+           last_seen = excluded.last_seen, text_id = excluded.text_id, hidden = excluded.hidden
+           WHERE old IS DISTINCT FROM excluded RETURNING signature""",
     )
     await vectors.queue(tx, namespace, texts)
+    news = {signature for (signature,) in written}
+    rows = [row for row in rows if row["signature"] in news]
     return [Entry(row["signature"], row["firm"], row["data"], row["text_id"]) for row in rows]  # type: ignore[arg-type]
 
 
@@ -56,7 +59,7 @@ async def delete(tx: Transaction, namespace: str, signatures: Collection[int]) -
 
 
 async def hiding(tx: Transaction, namespace: str, words: Collection[int]) -> list[int]:
-    """The signatures of the memories in which any of these words is hidden."""
+    """The signatures of the memories that have any of these marks; see `words.as_served`."""
     if not words:
         return []
     return await tx.column(
@@ -67,8 +70,9 @@ async def hiding(tx: Transaction, namespace: str, words: Collection[int]) -> lis
     )
 
 
-async def clear(tx: Transaction, namespace: str) -> None:
-    await tx.run("DELETE FROM memories WHERE namespace = :namespace", namespace=namespace)
+async def of_incidents(tx: Transaction, namespace: str) -> list[int]:
+    sql = "SELECT signature FROM memories WHERE namespace = :namespace AND text_id = 0"
+    return await tx.column(sql, namespace=namespace)
 
 
 async def entries(tx: Transaction, namespace: str) -> list[Entry]:

@@ -1,17 +1,16 @@
-"""A namespace's lease, its place in the feed, and its outbox."""
+"""A namespace's locks, its place in the feed, and its outbox."""
 
 import json
 import time
-from array import array
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from forewarn_shared.hashing import digest
 from forewarn_shared.wire.feed import Position
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.schema import metadata
 
-# A worker that freezes while it holds a lease is disconnected after this long.
+# A worker that freezes while it holds a lock is disconnected after this long.
 _LEASE = "60s"
 # Differs after a restore, a failover or a restart. Each may have lost changes that replicas hold,
 # and Redis cannot be asked, since it may have lost them too.
@@ -45,8 +44,6 @@ class Namespace:
     position: Position
     features_version: int
     evidence_from: int
-    unsent: list[int]
-    counts_sent_at: float
     revocations: list[Revocation]
     # Replicas may be ahead of `position`, so the feed must not go on from there.
     maybe_restored: bool = False
@@ -80,22 +77,33 @@ def next_epoch(after: int = 0) -> int:
     return max(after + 1, time.time_ns() // 1_000_000)
 
 
-async def take_lease(tx: Transaction, name: str, *, wait: bool) -> bool:
-    """Makes this transaction the only writer of what is derived for `name`, until it ends."""
-    lock = "pg_advisory_xact_lock(:key) IS NOT NULL" if wait else "pg_try_advisory_xact_lock(:key)"
+# In the order in which they are taken. docs/architecture.md says what each is for.
+Lock = Literal["operator", "gate", "mining", "counts", "lease"]
+
+
+async def lock(
+    tx: Transaction, name: str, which: Lock, *, wait: bool, shared: bool = False, part: int = 0
+) -> bool:
+    """Holds it until the transaction ends."""
+    function = f"advisory_xact_lock{'_shared' * shared}(:key)"
     taken: bool = await tx.value(
         # A plan cached while a table was small would scan it once it is large.
-        f"""SELECT {lock}, set_config('idle_in_transaction_session_timeout', '{_LEASE}', true),
-                   set_config('plan_cache_mode', 'force_custom_plan', true)""",
-        key=digest("@lease", name),
+        f"""SELECT {f"pg_{function} IS NOT NULL" if wait else f"pg_try_{function}"},
+                   set_config('idle_in_transaction_session_timeout', '{_LEASE}', true),
+                   set_config('plan_cache_mode', 'force_custom_plan', true),
+                   set_config('jit', 'off', true)""",
+        key=lock_key(name, which, part),
     )
     return taken
 
 
+def lock_key(name: str, which: Lock, part: int = 0) -> int:
+    return digest(f"@{which}", name) ^ part
+
+
 async def load(tx: Transaction, name: str) -> Namespace | None:
     rows = await tx.rows(
-        f"""SELECT epoch, sequence, features_version, evidence_from, unsent, counts_sent_at,
-                  incarnation <> {_INCARNATION},
+        f"""SELECT epoch, sequence, features_version, evidence_from, incarnation <> {_INCARNATION},
                   ARRAY(SELECT json_build_array(source, run, since, until)::text
                         FROM revocations WHERE namespace = :name)
            FROM namespaces WHERE namespace = :name""",
@@ -103,30 +111,23 @@ async def load(tx: Transaction, name: str) -> Namespace | None:
     )
     if not rows:
         return None
-    epoch, sequence, version, evidence_from, unsent, sent_at, restored, revoked = rows[0]
+    epoch, sequence, version, evidence_from, restored, revoked = rows[0]
     revocations = [Revocation(*json.loads(one)) for one in revoked]
-    position, features = Position(epoch, sequence), array("q", unsent).tolist()
-    return Namespace(
-        name, position, version, evidence_from, features, sent_at, revocations, restored
-    )
+    return Namespace(name, Position(epoch, sequence), version, evidence_from, revocations, restored)
 
 
 async def save(tx: Transaction, namespace: Namespace) -> None:
     await tx.run(
         f"""INSERT INTO namespaces
-           VALUES (:name, :epoch, :sequence, :version, :evidence_from, :unsent, :sent_at,
-                   {_INCARNATION})
+           VALUES (:name, :epoch, :sequence, :version, :evidence_from, {_INCARNATION})
            ON CONFLICT (namespace) DO UPDATE
            SET epoch = :epoch, sequence = :sequence, features_version = :version,
-               evidence_from = :evidence_from, unsent = :unsent, counts_sent_at = :sent_at,
-               incarnation = excluded.incarnation""",
+               evidence_from = :evidence_from, incarnation = excluded.incarnation""",
         name=namespace.name,
         epoch=namespace.position.epoch,
         sequence=namespace.position.sequence,
         version=namespace.features_version,
         evidence_from=namespace.evidence_from,
-        unsent=array("q", namespace.unsent).tobytes(),
-        sent_at=namespace.counts_sent_at,
     )
 
 
@@ -135,18 +136,35 @@ async def positions(tx: Transaction) -> dict[str, Position]:
     return {name: Position(epoch, sequence) for name, epoch, sequence in rows}
 
 
-async def needing_a_fold(tx: Transaction, features_version: int) -> list[str]:
+async def with_work(
+    tx: Transaction, queue: str, features_version: int, where: str = "true"
+) -> list[str]:
+    """Those with such rows in a queue, and no newer counts. It skips through the queue's index."""
     return await tx.column(
-        f"""SELECT namespace FROM unfolded
-           UNION SELECT namespace FROM namespaces
-                 WHERE length(unsent) > 0 OR features_version < :version
-                 OR incarnation <> {_INCARNATION}
-           EXCEPT SELECT namespace FROM namespaces WHERE features_version > :version""",
+        f"""WITH RECURSIVE queued (name) AS (
+                SELECT min(namespace) FROM {queue}
+                UNION ALL SELECT (SELECT min(namespace) FROM {queue} WHERE namespace > name)
+                FROM queued WHERE name IS NOT NULL)
+            SELECT name FROM queued,
+            LATERAL (SELECT FROM {queue} WHERE namespace = name AND {where} LIMIT 1) found
+            WHERE NOT EXISTS (SELECT FROM namespaces WHERE namespace = name
+                              AND features_version > :version)""",
+        version=features_version,
+    )
+
+
+async def out_of_date(tx: Transaction, features_version: int) -> list[str]:
+    """Those that an older release counted, or whose feed must start afresh."""
+    return await tx.column(
+        f"""SELECT namespace FROM namespaces WHERE features_version < :version
+            OR (features_version = :version AND incarnation <> {_INCARNATION})""",
         version=features_version,
     )
 
 
 async def drop(tx: Transaction, name: str) -> None:
+    await lock(tx, name, "gate", wait=True)
+    await lock(tx, name, "lease", wait=True)
     for table in metadata.tables:
         await tx.run(f"DELETE FROM {table} WHERE namespace = :name", name=name)
 

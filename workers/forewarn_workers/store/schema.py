@@ -17,6 +17,7 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     PrimaryKeyConstraint,
+    SmallInteger,
     Table,
     Text,
     text,
@@ -71,22 +72,53 @@ table(
     Index(
         "events_of_subjects", "namespace", "run", "at", postgresql_where=text("subject IS NOT NULL")
     ),
+    Index(
+        "events_by_subject", "namespace", "subject", postgresql_where=text("subject IS NOT NULL")
+    ),
+    Index("events_that_failed", "namespace", "source", "at", postgresql_where=text("NOT ok")),
     Index("events_that_warned", "namespace", postgresql_where=text("kind = 'warned'")),
 )
+
+# The queues between the stages of learning: count, mine, serve.
 table(
     "unfolded",
     {"event": Text},
-    {},
+    # Events of one run share a shard, and workers take different shards of a backlog.
+    {"urgent": Boolean, "shard": SmallInteger},
     Column("number", BigInteger, Identity(), nullable=False),
     Column("claimed_at", Double),
-    Index("unfolded_in_order", "namespace", "number"),
+    Index("unfolded_in_order", "namespace", "urgent", "number"),
+    Index("unfolded_by_shard", "namespace", "urgent", "shard", "number"),
+)
+table(
+    "unmined",
+    # The earliest of a run's steps that were counted together, and its time.
+    {"run": Text, "event": Text},
+    {"source": Text, "at": Double, "probing": Boolean, "shard": SmallInteger, "queued_at": Double},
+    Column("number", BigInteger, Identity(), nullable=False),
+    Index("unmined_in_order", "namespace", "number"),
+    Index("unmined_by_shard", "namespace", "shard", "number"),
+)
+Table(
+    "stale",
+    metadata,
+    Column("namespace", Text, nullable=False),
+    Column("number", BigInteger, Identity(), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("urgent", Boolean, nullable=False),
+    Column("keys", ARRAY(BigInteger), nullable=False),
+    PrimaryKeyConstraint("namespace", "number"),
 )
 
 # Counts: sums, minima and maxima, so the order of events cannot matter.
 table(
     "feature_counts",
-    {"feature": BigInteger, **_COUNTED_BY},
+    # By shard too, so that workers do not wait for each other's rows. Each night joins the shards.
+    {"feature": BigInteger, **_COUNTED_BY, "shard": SmallInteger},
     {"failed": Integer, "worked": Integer, "latest_failure": Mark},
+    # Null in rows from 0.1.0.
+    Column("last_seen", Double),
+    Column("fleeting", Boolean),
 )
 table(
     "action_counts",
@@ -131,6 +163,7 @@ table(
     Column("cause", BigInteger),
     Column("kind", Text),
     Index("lesson_counts_by_cause", "namespace", "cause"),
+    Index("lesson_counts_by_origin", "origins", postgresql_using="gin"),
     Index("lesson_counts_by_action", "namespace", "signature"),
     Index("lesson_counts_tripped", "namespace", postgresql_where=text("tripwire <> ''")),
 )
@@ -148,6 +181,7 @@ table(
         "earliest": Mark,
         "origins": ARRAY(BigInteger),
     },
+    Index("cause_counts_by_origin", "origins", postgresql_using="gin"),
     Index("cause_counts_by_probe", "probes", postgresql_using="gin"),
 )
 table(
@@ -163,9 +197,16 @@ table(
     },
 )
 # Hashes of a few subjects that met a rare word, each with that of a run; see store/words.py.
-table("word_counts", {"word": BigInteger, **_COUNTED_BY}, {"witnesses": ARRAY(Text)})
+table(
+    "word_counts",
+    {"word": BigInteger, **_COUNTED_BY},
+    {"witnesses": ARRAY(Text)},
+    Index("word_counts_by_period", "namespace", "period"),
+)
 # What each run has been counted for already, as packed hashes.
 table("run_counts", {"run": Text, **_COUNTED_BY}, {"counted": LargeBinary})
+# The events that taught each lesson and cause; see `tally.sighting_keys`.
+table("sightings", {"key": BigInteger, "at": Double, "event": Text}, _COUNTED_BY)
 
 # Worked out from the order of steps.
 table(
@@ -193,6 +234,8 @@ table(
     Column("instead", Text),
     Index("fixes_by_action", "namespace", "signature"),
     Index("fixes_by_kind", "namespace", "error", "key"),
+    Index("fixes_by_run", "namespace", "run"),
+    Index("fixes_by_subject", "namespace", "subject", postgresql_where=text("subject <> 0")),
 )
 # What a step that worked showed about a cause; see lessons/sequels.py.
 table(
@@ -234,6 +277,8 @@ table(
     "run_ties",
     {"run": Text, "parent": Text, "subject": BigInteger},
     {"run_hash": BigInteger, "at": Double},
+    Index("run_ties_by_parent", "namespace", "parent"),
+    Index("run_ties_by_subject", "namespace", "subject"),
 )
 
 # Rulings: not derived from events, so a rebuild keeps them.
@@ -272,11 +317,25 @@ table(
 
 # What is served.
 table(
+    "served_counts",
+    {"feature": BigInteger},
+    {"failed": Integer, "worked": Integer, "latest_failure": BigInteger}
+    | {"tier": SmallInteger, "last_seen": Double},
+)
+# The columns are those of `admission.Room`.
+table(
+    "rooms",
+    {},
+    {"sizes": ARRAY(Integer), "floors": ARRAY(Double), "spent_until": Double, "rare_until": Double},
+)
+table(
     "memories",
     {"signature": BigInteger},
     {"firm": Boolean, "last_seen": Double, "text_id": BigInteger, "data": LargeBinary},
-    # Hashes of the words that it hides, so that it is served afresh when one becomes common.
+    # Its subjects' words, so that it is served afresh when one turns; see `words.as_served`.
     Column("hidden", ARRAY(BigInteger)),
+    # An incident has no text.
+    Index("memories_of_incidents", "namespace", postgresql_where=text("text_id = 0")),
     Index(
         "memories_hiding",
         "hidden",
@@ -353,9 +412,6 @@ table(
         "features_version": Integer,
         # Events of earlier periods have expired, and live on in their counts alone.
         "evidence_from": Integer,
-        # Features whose counts wait for room in the feed, as packed hashes.
-        "unsent": LargeBinary,
-        "counts_sent_at": Double,
         # The life of the database in which the position was written; see store/namespaces.py.
         "incarnation": Text,
     },

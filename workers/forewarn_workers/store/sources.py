@@ -1,5 +1,6 @@
 """What each source has taught, who was shown it, and its revocations."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from sqlalchemy import Double, Integer, Text
 from forewarn_shared.lessons.serving import MOST_LOSSES, Credit
 from forewarn_shared.wire.events import new_id
 from forewarn_workers.store.database import Transaction
-from forewarn_workers.store.namespaces import Revocation
+from forewarn_workers.store.namespaces import SOURCES, Namespace, Revocation
 from forewarn_workers.store.schema import table
 
 
@@ -39,6 +40,15 @@ async def actions_taught(tx: Transaction, namespace: str, source: str) -> list[i
     )
 
 
+async def causes_met(tx: Transaction, namespace: str, source: str) -> list[int]:
+    return await tx.column(
+        """SELECT cause FROM cause_counts WHERE namespace = :namespace AND source = :source
+           UNION SELECT error FROM fixes WHERE namespace = :namespace AND source = :source""",
+        namespace=namespace,
+        source=source,
+    )
+
+
 async def event_count(tx: Transaction, namespace: str, scope: Revocation) -> int:
     count: int = await tx.value(
         """SELECT count(*) FROM events WHERE namespace = :namespace AND source = :source
@@ -51,15 +61,27 @@ async def event_count(tx: Transaction, namespace: str, scope: Revocation) -> int
     return count
 
 
-async def runs_shown(tx: Transaction, namespace: str, lesson_ids: Collection[str]) -> list[str]:
-    return await tx.column(
-        """SELECT DISTINCT run FROM events WHERE namespace = :namespace AND run IS NOT NULL
-           AND CASE WHEN kind = 'warned' THEN body::jsonb->'lessons' ?| CAST(:ids AS text[])
-                                           OR body::jsonb->'shown' ?| CAST(:ids AS text[]) END
-           ORDER BY run""",
+async def runs_shown(
+    tx: Transaction, namespace: str, ids: Collection[str]
+) -> defaultdict[str, list[str]]:
+    """By the id of the lesson or fact."""
+    rows = await tx.rows(
+        """SELECT told, array_agg(DISTINCT run) FROM (
+               SELECT run, body::jsonb AS said FROM events WHERE namespace = :namespace
+               AND kind = 'warned' AND run IS NOT NULL OFFSET 0) warned,
+           jsonb_array_elements_text((said->'lessons') || coalesce(said->'shown', '[]')) told
+           WHERE told = ANY(:ids) GROUP BY told""",
         namespace=namespace,
-        ids=list(lesson_ids),
+        ids=list(ids),
     )
+    return defaultdict(list, map(tuple, rows))
+
+
+async def is_known(tx: Transaction, namespace: Namespace, source: str) -> bool:
+    tables = ("revocations", "ledger", "credits", "action_counts", "lesson_counts", "events")
+    of_source = "EXISTS (SELECT FROM {} WHERE namespace = :namespace AND source = :source)"
+    sql = f"SELECT {' OR '.join(map(of_source.format, tables))}"
+    return bool(source and await tx.value(sql, namespace=namespace.name, source=source))
 
 
 async def set_revocations(tx: Transaction, namespace: str, scopes: Collection[Revocation]) -> None:
@@ -168,5 +190,10 @@ async def credit_totals(
     return {source: (won, lost, at) for source, won, at, lost in rows}
 
 
-async def clear_credits(tx: Transaction, namespace: str) -> None:
-    await tx.run("DELETE FROM credits WHERE namespace = :namespace", namespace=namespace)
+async def drop_unearned_credits(tx: Transaction, namespace: Namespace) -> None:
+    """Those of lessons that have lost all their evidence, and so are not served again."""
+    await tx.run(
+        f"""DELETE FROM credits c WHERE namespace = :namespace
+            AND NOT EXISTS (SELECT FROM lesson_counts WHERE {SOURCES} AND lesson = c.lesson)""",
+        **namespace.scope,
+    )

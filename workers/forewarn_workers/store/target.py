@@ -26,7 +26,7 @@ _ESCAPE = re.compile(r"""\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(["'/])|[nrtf
 class Target:
     subject: str | None = None
     containing: str | None = None
-    # `Families.follow` adds the subject's runs, and all descendants.
+    # An erasure adds the subject's runs, and all descendants.
     runs: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -95,8 +95,11 @@ class Families:
         self._names[hashed := digest("run", run)] = run
         return hashed
 
+    def named(self, hashes: Iterable[int]) -> set[str]:
+        return {self._names[run] for run in hashes if run in self._names}
+
     def follow(self, target: Target, likely: Iterable[str] = ()) -> set[int]:
-        """Adds the runs that it can name to the target. Gives the hashes of all, and the subject's.
+        """The hashes of the target's runs, its subject's runs, and their descendants.
 
         The `likely` runs may have been the subject's: their descendants go, and they do not.
         """
@@ -110,8 +113,7 @@ class Families:
                 if not (subject and self._subjects.get(child)):
                     found.add(child)
                     waiting.append(child)
-        target.runs |= {self._names[run] for run in found if run in self._names}
-        return found | {subject} - {0}
+        return found
 
 
 def as_object(data: bytes) -> dict[str, Any] | None:

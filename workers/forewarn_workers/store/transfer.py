@@ -15,7 +15,7 @@ from forewarn_workers.store import (  # noqa: F401  For their tables.
     runs,
     sources,
 )
-from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.database import Transaction, given
 from forewarn_workers.store.schema import metadata
 
 Row = dict[str, Any]
@@ -33,6 +33,7 @@ EXPORTED = {
     "revocations": Exported("revocations"),
     "unfolded": Exported("queued events"),
     "events": Exported("events"),
+    "unmined": Exported("queued runs"),
     "feature_counts": Exported("counts", "{0}.failed + {0}.worked"),
     "action_counts": Exported("counts", "{0}.failures + {0}.successes"),
     "lesson_counts": Exported("counts", "{0}.frequency"),
@@ -44,6 +45,7 @@ EXPORTED = {
     "fixes": Exported("fixes"),
     "sequels": Exported("outcomes"),
     "outcomes": Exported("outcomes"),
+    "sightings": Exported("outcomes"),
     "lesson_rulings": Exported("rulings"),
     "controls": Exported("controls"),
     "links": Exported("links"),
@@ -57,7 +59,7 @@ EXPORTED = {
 # Worked out again from the others. What matters of `namespaces` is in the file's header.
 DERIVED = frozenset(
     {"credits", "memories", "causes", "texts", "vectors", "namespaces", "outbox"}
-    | {"arrivals", "run_summaries", "activity"}
+    | {"arrivals", "run_summaries", "activity", "stale", "served_counts", "rooms"}
 )
 # Credentials, what lasts for hours at most, and what is about one deployment's workers.
 LEFT_OUT = frozenset(
@@ -103,10 +105,6 @@ async def stream(tx: Transaction, namespace: str, table: str) -> AsyncIterator[R
                 yield dict(zip(names, values, strict=True))
 
 
-def _given(table: str) -> str:
-    return f"json_populate_recordset(NULL::{table}, CAST(:rows AS text)::json)"
-
-
 def _listed(columns: Sequence[str], of: str = "") -> str:
     return ", ".join(f'{of}"{name}"' for name in columns)
 
@@ -119,7 +117,7 @@ async def add(tx: Transaction, namespace: str, table: str, rows: Sequence[Row]) 
                      WHERE {weight.format("excluded")} > {weight.format("old")}"""
     added = await tx.run(
         f"""INSERT INTO {table} AS old (namespace, {_listed(columns)})
-            SELECT :namespace, {_listed(columns)} FROM {_given(table)}
+            SELECT :namespace, {_listed(columns)} FROM {given(table)}
             ON CONFLICT (namespace, {_listed(key_of(table))}) DO {action}""",
         namespace=namespace,
         rows=json.dumps(rows),
@@ -147,11 +145,11 @@ async def replace(
     kept = {tuple(row[name] for name in key) for row in new}
     gone = [row for row in old if tuple(row[name] for name in key) not in kept]
     keys, columns = _listed(key), tables()[table]
-    given = f"FROM {_given(table)}"
+    page_rows = f"FROM {given(table)}"
     delete = f"""DELETE FROM {table}
-                 WHERE namespace = :namespace AND ({keys}) IN (SELECT {keys} {given})"""
+                 WHERE namespace = :namespace AND ({keys}) IN (SELECT {keys} {page_rows})"""
     listed, excluded = _listed(columns), _listed(columns, "excluded.")
-    put = f"""INSERT INTO {table} (namespace, {listed}) SELECT :namespace, {listed} {given}
+    put = f"""INSERT INTO {table} (namespace, {listed}) SELECT :namespace, {listed} {page_rows}
               ON CONFLICT (namespace, {keys}) DO UPDATE SET ({listed}) = ({excluded})"""
     for sql, rows in (delete, gone), (put, new):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
@@ -168,7 +166,7 @@ async def overlap(
     [(taken, different)] = await tx.rows(
         f"""SELECT count(*), count(*) FILTER (
                 WHERE ({_listed(said, "old.")}) IS DISTINCT FROM ({_listed(said, "new.")}))
-            FROM {_given(table)} new JOIN {table} old USING ({_listed(key_of(table))})
+            FROM {given(table)} new JOIN {table} old USING ({_listed(key_of(table))})
             WHERE old.namespace = :namespace""",
         namespace=namespace,
         rows=json.dumps(rows),
@@ -177,9 +175,9 @@ async def overlap(
 
 
 async def stored_events(tx: Transaction, namespace: str, ids: Collection[str]) -> dict[str, Any]:
-    """The `kind` and `source` of those that are stored, by id."""
+    """The `kind`, `source` and `at` of those that are stored, by id."""
     rows = await tx.rows(
-        "SELECT id, kind, source FROM events WHERE namespace = :namespace AND id = ANY(:ids)",
+        "SELECT id, kind, source, at FROM events WHERE namespace = :namespace AND id = ANY(:ids)",
         namespace=namespace,
         ids=list(ids),
     )

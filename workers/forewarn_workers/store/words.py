@@ -33,6 +33,16 @@ async def common(tx: Transaction, namespace: Namespace, words: Collection[int]) 
     return set(found)
 
 
+def as_served(words: Collection[int], common: Collection[int]) -> set[int]:
+    """A mark for each word: its hash while it is hidden, and the complement while it is shown."""
+    return {~word if word in common else word for word in words}
+
+
+async def turned(tx: Transaction, namespace: Namespace, words: Collection[int]) -> set[int]:
+    """The marks that these words must no longer have."""
+    return {~mark for mark in as_served(words, await common(tx, namespace, words))}
+
+
 async def forget_rare(tx: Transaction, namespace: str, before_period: int) -> None:
     """Only common words outlive their events, so the table does not grow with every name."""
     await tx.run(
@@ -45,21 +55,25 @@ async def forget_rare(tx: Transaction, namespace: str, before_period: int) -> No
 
 async def erase(
     tx: Transaction, namespace: Namespace, origins: Collection[int], containing: str | None
-) -> None:
-    """For what has outlived its events. `origins` are the hashes of subjects and of runs."""
+) -> list[int]:
+    """For what has outlived its events. `origins` are the hashes of subjects and of runs.
+
+    Returns the words that have lost a witness.
+    """
     erased = f"({_SUBJECT} = ANY(:origins) OR {_RUN} = ANY(:origins))"
-    values = {"namespace": namespace.name, "origins": [to_hex(one) for one in origins]}
-    await tx.run(
+    expired = "namespace = :namespace AND period < :first"
+    values = {"namespace": namespace.name, "first": namespace.evidence_from}
+    touched = await tx.column(
         f"""UPDATE word_counts
             SET witnesses = ARRAY(SELECT witness FROM unnest(witnesses) witness WHERE NOT {erased})
-            WHERE namespace = :namespace
-            AND EXISTS (SELECT FROM unnest(witnesses) witness WHERE {erased})""",
+            WHERE {expired} AND EXISTS (SELECT FROM unnest(witnesses) witness WHERE {erased})
+            RETURNING word""",
+        origins=[to_hex(one) for one in origins],
         **values,
     )
-    await tx.run(
-        """DELETE FROM word_counts WHERE namespace = :namespace
-           AND (witnesses = '{}' OR (period < :first AND word = ANY(:words)))""",
-        namespace=namespace.name,
-        first=namespace.evidence_from,
+    return touched + await tx.column(
+        f"""DELETE FROM word_counts WHERE {expired} AND (witnesses = '{{}}' OR word = ANY(:words))
+            RETURNING word""",
         words=list(rare_words(containing or "")),
+        **values,
     )

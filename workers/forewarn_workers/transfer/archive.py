@@ -111,7 +111,8 @@ def rows_of(path: Path) -> Iterator[tuple[str, Row]]:
                     end = row
                     continue
                 _check_shape(known, table, row, number)
-                yield table, row
+                # 0.1.0 counted in one shard.
+                yield table, ({"shard": 0} if table == "feature_counts" else {}) | row
             checksum.update(_line(fields).encode())
     if end is None:
         raise InvalidInput(_CUT_SHORT)

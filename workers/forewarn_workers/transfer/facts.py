@@ -38,6 +38,7 @@ async def import_rows(lease: Lease, rows: Iterable[Mapping[str, Any]]) -> dict[s
 
     This restores a state, so no tripwire runs: what was pending is pending again.
     """
+    await lease.take()
     tx, name = lease.tx, lease.name
     by_kind: dict[str, list[Any]] = {kind: [] for kind in ROW_KINDS}
     for row in rows:
@@ -97,6 +98,7 @@ CONFLICT = "conflict: the key has another live value"
 async def add_facts(
     lease: Lease, values: Sequence[StoredFact], ledger: Iterable[Record], report: Report
 ) -> None:
+    await lease.take()
     tx, name = lease.tx, lease.name
     removals = await transfer.audited(tx, name, ("erase", "purge"))
     # The file's audit is in by now, and may name facts that were erased after an earlier export.

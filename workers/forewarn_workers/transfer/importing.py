@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.fold.rebuilding import upgrade
+from forewarn_workers.fold.settle import serve_afterwards
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import audit, transfer
 from forewarn_workers.store.database import describe
@@ -43,7 +45,9 @@ async def import_file(
     report = Report()
     plan = _read(path, name, holds, report)
     try:
-        async with leased(services, name, dry_run=dry_run) as lease:
+        async with leased(services, name, "operator", dry_run=dry_run) as lease:
+            await upgrade(lease)
+            serve_afterwards(lease)
             await plan.apply(lease)
             if added := +report.added:
                 details = {**plan.origin, **added}

@@ -13,7 +13,7 @@ from forewarn_shared.review import DAY
 from forewarn_shared.text import clean_text, cut
 from forewarn_shared.wire.schema import Recorded
 from forewarn_workers.feed.lease import Lease
-from forewarn_workers.fold import fold
+from forewarn_workers.fold.rebuilding import fold_queued
 from forewarn_workers.store import events, lessons, transfer
 from forewarn_workers.transfer.driftguard import Chain
 from forewarn_workers.transfer.files import Report
@@ -76,7 +76,7 @@ def draft_lessons(
 async def add_lessons(lease: Lease, drafts: dict[int, Draft], report: Report) -> None:
     """Goes by the counts, since the events of an earlier import may have expired."""
     tx, name = lease.tx, lease.name
-    await fold.fold_queued(lease)
+    await fold_queued(lease)
     counted = await transfer.taught_by(tx, name, SOURCE)
     held = {row.lesson: row.frequency for row in counted}
     # A store that has grown may place an old sighting under another outcome. It is still old.
@@ -94,7 +94,7 @@ async def add_lessons(lease: Lease, drafts: dict[int, Draft], report: Report) ->
     stored = await transfer.stored_events(tx, name, [event.id for _, event in missing])
     new = [(lesson, event) for lesson, event in missing if event.id not in stored]
     await events.insert(tx, name, [event for _, event in new])
-    await fold.fold_queued(lease)
+    await fold_queued(lease)
 
     erased = [one for one, e in missing if e.id in stored and stored[e.id].kind == events.ERASED]
     report.not_carried["lessons that were erased here"] += len(set(erased))

@@ -7,16 +7,21 @@ and takes counts only for the days whose events one side or the other no longer 
 import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from pydantic import TypeAdapter
 
 from forewarn_shared.actions import FEATURES_VERSION
 from forewarn_shared.facts.fact import StoredFact
 from forewarn_shared.lessons.tally import period_of
+from forewarn_workers.facts.slot import serve_facts
 from forewarn_workers.feed.lease import Lease
-from forewarn_workers.fold import fold
-from forewarn_workers.store import erasing, sources, transfer
+from forewarn_workers.fold.rebuilding import fold_queued, recount_old
+from forewarn_workers.fold.recounting import recount
+from forewarn_workers.fold.upgrade import combined
+from forewarn_workers.store import erasing, events, rolling_up, sources, transfer
+from forewarn_workers.store.counts import COUNTS
 from forewarn_workers.store.events import ERASED
 from forewarn_workers.store.namespaces import Revocation
 from forewarn_workers.store.sources import Record
@@ -27,15 +32,14 @@ from forewarn_workers.transfer.files import Report
 
 IMPORTED = "imported"
 _ROWS_AT_ONCE = 1_000
+_COUNTS = {one.table for one in COUNTS}
 _WITH_TEXT = ("lesson_counts", "cause_counts", "fixes", "sequels")
 _DECISIONS = {"lesson_rulings": "rulings", "links": "merges"}
 _FACT = TypeAdapter(StoredFact)
 
 
 async def restore(lease: Lease, survey: Survey, report: Report) -> None:
-    if lease.namespace.features_version < FEATURES_VERSION:
-        await fold.rebuild(lease)
-    await fold.fold_queued(lease)
+    await fold_queued(lease)
     logged = await transfer.audited(lease.tx, lease.name, (*UNDOINGS, IMPORTED))
     origins = {json.loads(row.details).get("namespace") for row in logged if row.action == IMPORTED}
     related = survey.header.namespace in {lease.name, *origins}
@@ -77,6 +81,13 @@ class _Restoring:
 
     async def run(self) -> None:
         lease, report = self._lease, self._report
+        if self._merging:
+            # Both sides' expired days are then in the same rows, of which the greater is kept.
+            await rolling_up.join_shards(lease.tx, lease.name, before=self._kept_from)
+            for counts, day in await rolling_up.days_to_roll_up(
+                lease.tx, lease.name, self._kept_from
+            ):
+                await rolling_up.roll_up(lease.tx, lease.name, counts, day)
         for table, rows in self._batches():
             if table == "events":
                 await self._add_events(rows)
@@ -94,23 +105,28 @@ class _Restoring:
                 await self._add_rows(table, rows)
         # Or a rebuild would clear the counts of days for which the file had no events.
         lease.namespace.evidence_from = self._kept_from
+        if report.added.total():
+            label = "lessons that keep their old id, so that new sightings are counted apart"
+            report.notes[label] += self._survey.renaming.unknown
+            lease.stale.everything = True
+            if self._survey.header.features_version < FEATURES_VERSION:
+                await recount_old(lease)
+            elif self._to_recount:
+                await recount(lease, self._to_recount)
+            await fold_queued(lease)
         await add_facts(lease, self._facts, self._ledger, report)
-        if not report.added.total():
-            return
-        label = "lessons that keep their old id, so that new sightings are counted apart"
-        report.notes[label] += self._survey.renaming.unknown
-        if self._survey.header.features_version < FEATURES_VERSION:
-            await fold.recount(lease)
-        elif self._to_recount:
-            await fold.recount(lease, sorted(self._to_recount))
-        await fold.fold_queued(lease)
-        await fold.serve_everything(lease)
+        if report.added.total():
+            lease.controls_changed = True
+            await serve_facts(lease)
 
     def _batches(self) -> Iterator[tuple[str, list[Row]]]:
         rewrite = self._survey.renaming.rewrite
         for table, group in itertools.groupby(self._survey.rows(), lambda pair: pair[0]):
-            while page := list(itertools.islice(group, _ROWS_AT_ONCE)):
-                yield table, [rewrite(table, row) for _, row in page]
+            rows: Iterator[Row] = (rewrite(*pair) for pair in group)
+            if self._merging and table in _COUNTS:
+                rows = _rolled_up(table, rows, self._kept_from)
+            while page := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+                yield table, page
 
     async def _add_revocations(self, rows: list[Row]) -> None:
         lease, here = self._lease, self._lease.namespace.revocations
@@ -142,11 +158,11 @@ class _Restoring:
         await erasing.blank_events(tx, name, to_blank)
         await transfer.add(tx, name, "events", new)
         uncounted = [
-            {"event": row["id"]}
+            row["id"]
             for row in new
             if row["id"] in self._unfolded or period_of(row["at"]) >= self._counted_from
         ]
-        await transfer.add(tx, name, "unfolded", uncounted)
+        await events.queue(tx, name, uncounted)
         report.count("events", offered=len(rows) - refused - len(to_blank), added=len(new))
         report.added["erasures of events"] += len(to_blank)
         report.not_carried["events that were erased here"] += refused
@@ -173,3 +189,14 @@ class _Restoring:
             report.notes[label] += taken
         added = await transfer.add(tx, name, table, rows)
         report.count(EXPORTED[table].noun, offered=len(rows), added=added)
+
+
+def _rolled_up(table: str, rows: Iterable[Row], before: int) -> Iterator[Row]:
+    """Those of expired days, joined as the nightly job would join them."""
+    blocks = defaultdict(list)
+    for row in rows:
+        if row["period"] < before:
+            moved = row | {"period": rolling_up.block_of(row["period"])}
+            moved |= {"shard": 0} if "shard" in row else {}
+            blocks[tuple(moved[name] for name in transfer.key_of(table))].append(moved)
+    return map(combined, blocks.values())

@@ -50,7 +50,7 @@ async def run_page(visit: Visiting) -> Response:
 @router.post("/runs/harmful")
 async def mark(visit: Visiting) -> Response:
     run, step = visit.fields.text("id"), visit.fields.text("step")
-    async with visit.changing() as lease:
+    async with visit.changing("operator") as lease:
         if "undo" in visit.fields:
             await harms.unmark_harmful(lease, run, step, visit.actor)
             notice = "The mark is taken back."

@@ -34,7 +34,7 @@ async def ask_first(visit: Visiting) -> Response:
 async def revoke(visit: Visiting) -> Response:
     """Unless it is confirmed it is a dry run, which is exact but takes as long as the real one."""
     source, confirmed = visit.fields.text("source"), "confirmed" in visit.fields
-    async with visit.changing(dry_run=not confirmed) as lease:
+    async with visit.changing("operator", dry_run=not confirmed) as lease:
         report = await revoking.revoke(lease, Revocation(source), visit.actor)
     return visit.page("revoke", source=source, report=report, done=confirmed)
 
@@ -42,6 +42,6 @@ async def revoke(visit: Visiting) -> Response:
 @router.post("/sources/restore")
 async def restore(visit: Visiting) -> Response:
     source = visit.fields.text("source")
-    async with visit.changing() as lease:
+    async with visit.changing("operator") as lease:
         await revoking.reinstate(lease, source, visit.actor)
     return visit.done(f"Restored {source}.", url("/sources"))

@@ -26,7 +26,7 @@ from forewarn_workers.feed.lease import Lease, leased
 from forewarn_workers.pages.templating import environment, stylesheet
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import Transaction
-from forewarn_workers.store.namespaces import Namespace
+from forewarn_workers.store.namespaces import Lock, Namespace
 from forewarn_workers.web.access import Caller
 
 # Pages, and the addresses by which they refer to each other.
@@ -132,11 +132,13 @@ class Visit:
     async def reading(self) -> AsyncIterator[tuple[Transaction, Namespace]]:
         """A namespace to which nothing has been published reads as an empty one."""
         async with self.caller.services.database.frozen_view() as tx:
-            empty = Namespace(self.name, Position(0, 0), FEATURES_VERSION, 0, [], 0.0, [])
+            empty = Namespace(self.name, Position(0, 0), FEATURES_VERSION, 0, [])
             yield tx, await namespaces.load(tx, self.name) or empty
 
-    def changing(self, *, dry_run: bool = False) -> AbstractAsyncContextManager[Lease]:
-        return leased(self.caller.services, self.name, dry_run=dry_run)
+    def changing(
+        self, first: Lock = "lease", *, dry_run: bool = False
+    ) -> AbstractAsyncContextManager[Lease]:
+        return leased(self.caller.services, self.name, first, dry_run=dry_run)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
