@@ -18,6 +18,7 @@ from redis.asyncio import Redis
 from bench import rig, workload
 from bench.measuring import against, say, spread
 from forewarn import SyncGuard
+from forewarn_shared.lessons.sighting import read
 from forewarn_shared.settings import Settings
 from forewarn_shared.traces import read_runs, trace_files
 from forewarn_shared.wire.events import EVENT_FIELD, new_id
@@ -82,6 +83,13 @@ def run(settings: Settings, events: Events) -> None:
     rig.load(settings, "bare", fresh(events), announce=False)
     floor = len(events) / asyncio.run(_bare_loop(settings))
     say("a bare loop: read, insert, acknowledge", f"{floor:,.0f} events/s")
+    bodies, began = [one.decode() for one in fresh(events)], time.perf_counter()
+    for body in bodies:
+        read("bare", body)
+    say(
+        "reading each call and result, and nothing else",
+        f"{len(events) / (time.perf_counter() - began):,.0f} events/s",
+    )
     rates, alone = {}, None
     for count, spaces in (1, 1), (2, 1), (2, 2):
         names = [f"mix-{count}-{spaces}-{number}" for number in range(spaces)]
@@ -205,14 +213,14 @@ def _latency(settings: Settings, events: Events, rate: float) -> None:
         for call in workload.calls(0, 5000):
             if not fleet.is_alive():
                 break
-            seconds.append(_until_warned(a, b, call))
+            seconds.append(until_warned(a, b, call))
             time.sleep(0.02)
         fleet.join()
     say(f"{len(seconds)} failures", spread(seconds))
     against("  p99", spread(seconds).p99 * 1000, " ms", 250, at_most=True)
 
 
-def _until_warned(a: SyncGuard, b: SyncGuard, call: workload.Failure) -> float:
+def until_warned(a: SyncGuard, b: SyncGuard, call: workload.Failure) -> float:
     began, marker = time.perf_counter(), f"marker {call.args}"
     a.record(tool=call.tool, args=call.args, feedback=marker)
     while not any(
@@ -229,11 +237,11 @@ def _behind_successes(settings: Settings, events: Events) -> None:
     with rig.workers(settings):
         for name in (f"behind-{number}" for number in range(_BACKLOGS)):
             with rig.guard(settings, name) as a, rig.guard(settings, name) as b:
-                _until_warned(a, b, next(calls))
+                until_warned(a, b, next(calls))
                 again = itertools.chain.from_iterable(map(fresh, itertools.repeat(successes)))
                 rig.load_at_once(settings, name, list(itertools.islice(again, _SUCCESSES)))
                 # The first is behind all of them in Redis, and the others in Postgres too.
-                seconds += [_until_warned(a, b, next(calls)) for _ in range(20)]
+                seconds += [until_warned(a, b, next(calls)) for _ in range(20)]
                 rig.wait_until_counted(settings, name)
     say(f"{len(seconds)} failures", spread(seconds))
     say("  the first of each backlog", ", ".join(f"{one * 1000:.0f} ms" for one in seconds[::20]))

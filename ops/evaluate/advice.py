@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from forewarn_shared.causes import briefing_text, place_of
+from forewarn_shared.causes import place_of
 from forewarn_shared.fixes import WINDOW
 from forewarn_shared.fixes.agreement import remedies_by_cause, rows_of
 from forewarn_shared.fixes.hints import hint_for
@@ -30,6 +30,7 @@ from forewarn_shared.lessons.sighting import Reading, read
 from forewarn_shared.lessons.tally import Tally
 from forewarn_shared.privacy.redaction import redact_text, redact_value
 from forewarn_shared.settings import Settings
+from forewarn_workers.replay.player import briefing_row
 
 _START = 1_750_000_000.0
 
@@ -102,7 +103,7 @@ def verdicts(path: Path, fleet: CauseFleet) -> Iterator[dict[str, Any]]:
         run = json.loads(line)
         name, context = run.get("run_id", str(number)), run.get("context") or {}
         items = fleet.replica.causes.briefing(context, run.get("goal") or "")
-        yield {"run_id": name, "step": -1, "briefing": briefing_text(items)}
+        yield briefing_row(name, items)
         steps, told = readings_of(run, name, now), set[int]()
         for index, step in steps.items():
             assert step.action and step.result

@@ -58,6 +58,19 @@ groups:
         annotations:
           summary: "Texts of {{ $labels.namespace }} wait for vectors. Add embed workers."
 
+      - alert: ForewarnCountsNearlyFull
+        expr: max by (namespace) (forewarn_common_counts / forewarn_common_counts_limit) > 0.85
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }} will forget its oldest counts. Split the namespace."
+
+      - alert: ForewarnCachesFull
+        expr: max by (namespace) (increase(forewarn_cache_evictions_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Clients of {{ $labels.namespace }} drop lessons. Raise cache_bytes."
+
       - alert: ForewarnRedisNearlyFull
         expr: max(forewarn_redis_used_bytes / (forewarn_redis_limit_bytes > 0)) > 0.8
         for: 5m

@@ -6,9 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
 from evaluate.risk.simulation import Call, play
+from evaluate.score.ranking import average_precision
 from forewarn_shared.risk import review_call
 from forewarn_shared.risk.model import Model
 from forewarn_shared.settings import Settings
@@ -51,20 +50,11 @@ def same_error(cited: str, actual: str) -> bool:
     return 2 * len(ours & theirs) >= len(ours | theirs)
 
 
-def average_precision(verdicts: Sequence[Verdict]) -> float:
-    """The mean, over failed calls, of the precision of warning at that call's risk."""
-    every = np.sort([verdict.risk for verdict in verdicts])
-    failed = np.sort([verdict.risk for verdict in verdicts if not verdict.call.ok])
-    hits = len(failed) - np.searchsorted(failed, failed)
-    warned = len(every) - np.searchsorted(every, failed)
-    return _mean((hits / warned).tolist())
-
-
 def figures(verdicts: list[Verdict]) -> dict[str, float]:
     failed = [verdict for verdict in verdicts if not verdict.call.ok]
     return {
-        "ap": average_precision(verdicts),
-        "fleet_ap": average_precision([verdict for verdict in verdicts if verdict.clean]),
+        "ap": average_precision((one.risk, not one.call.ok) for one in verdicts),
+        "fleet_ap": average_precision((one.risk, not one.call.ok) for one in verdicts if one.clean),
         "precision": _mean([not one.call.ok for one in verdicts if one.cited is not None]),
         "recall": _mean([one.cited is not None for one in failed]),
         "named": _mean(

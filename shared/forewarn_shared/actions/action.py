@@ -81,10 +81,9 @@ class Action:
     def fleeting(self) -> frozenset[int]:
         """The features that hold a random value, which other runs are unlikely to meet."""
         texts = [text for kind in self.details.values() for text in kind]
-        if not _RANDOM.search("\n".join(texts)):
-            return frozenset()
         pairs = zip(self.terms[5:], texts, strict=True)
-        terms = [self.terms[4], *(term for term, text in pairs if _RANDOM.search(text))]
+        terms = [term for term, text in pairs if _DIGITS.search(text) and _RANDOM.search(text)]
+        terms += self.terms[4:5] if terms else ()
         return frozenset(one for term in terms for one in (term.feature, *term.local))
 
     @cached_property
@@ -131,6 +130,8 @@ _RANDOM = re.compile(
     r"|\d-\d\d[t ]\d\d:\d\d:\d\d",
     re.IGNORECASE,
 )
+# Each of those has this, which is far quicker to rule out.
+_DIGITS = re.compile(r"\d[a-zA-Z-]*\d")
 _MARK = re.compile(r"[^\w\s]")
 _FORMS = (
     (re.compile(r"[A-Z]+[a-z]*"), "A"),

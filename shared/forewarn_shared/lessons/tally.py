@@ -40,6 +40,12 @@ def run_key(event: Event) -> RunKey:
     return run, event.source, period_of(event.at)
 
 
+def counted_as(event: Step | Recorded) -> RunKey:
+    """A run's failures and its successes are noted apart, so neither waits for the other."""
+    run, source, period = run_key(event)
+    return f"{'+' if event.ok else '-'}{run}", source, period
+
+
 @dataclass
 class FeatureCount:
     failed: int = 0
@@ -157,7 +163,7 @@ class Tally:
     ) -> None:
         (source, period), features, at = by, reading.counted, event.at
         # Over minutes of steps every common feature both fails and works, so each step counts.
-        run = None if event.run is None else run_key(event)
+        run = None if event.run is None else counted_as(event)
         if event.ok:
             firsts = set(self._firsts(run, [~feature for feature in features]))
         else:
@@ -250,7 +256,7 @@ class Tally:
     def _is_first(self, event: Step | Recorded, value: int) -> bool:
         """Each mistake that is recorded on purpose outside a run stands by itself."""
         alone = isinstance(event, Recorded) and not event.ok and event.run is None
-        return alone or bool(self._firsts(run_key(event), [value]))
+        return alone or bool(self._firsts(counted_as(event), [value]))
 
     def _firsts(self, run: RunKey | None, values: Sequence[int]) -> Sequence[int]:
         """One run's repeats are not the fleet's experience, so a run counts once for each thing."""

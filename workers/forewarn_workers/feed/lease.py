@@ -160,7 +160,11 @@ class Lease:
     async def lock(self, which: Lock, *, wait: bool = True) -> None:
         if which not in self._locks:
             shared = which == "gate"
-            if not await namespaces.lock(self.tx, self.name, which, wait=wait, shared=shared):
+            # A worker's turn that a crash loses is back in its queue, and a new epoch begins.
+            is_turn = shared and not self._locks
+            if not await namespaces.lock(
+                self.tx, self.name, which, wait=wait, shared=shared, durable=not is_turn
+            ):
                 raise Busy
             self._locks.add(which)
 

@@ -1,16 +1,14 @@
 """Adds stored events to the counts. Counts commute, so any number of workers do this at once."""
 
-import asyncio
-import time
 from collections.abc import Iterable, Sequence
 
 import structlog
 
 from forewarn_shared.lessons.sequels import probes_in
 from forewarn_shared.lessons.sighting import Reading, read
-from forewarn_shared.lessons.tally import Tally, run_key
+from forewarn_shared.lessons.tally import Tally, counted_as
 from forewarn_shared.wire.keys import Keys
-from forewarn_shared.wire.schema import Step
+from forewarn_shared.wire.schema import Recorded, Step
 from forewarn_workers.feed.lease import Lease
 from forewarn_workers.fold.screening import screen
 from forewarn_workers.ingest.intake import uncounted
@@ -20,21 +18,6 @@ from forewarn_workers.store import causes, counts, links
 from forewarn_workers.store.queues import Stale, ToMine, Unmined
 
 log = structlog.get_logger()
-
-# Seconds. A failure's way to the feed has dozens of steps, and each may wait this long.
-_SLICE = 0.001
-
-
-class Pace:
-    """Lets other work in during a long loop. A thread would keep the interpreter for longer."""
-
-    def __init__(self) -> None:
-        self._since = time.perf_counter()
-
-    async def __call__(self) -> None:
-        if time.perf_counter() - self._since > _SLICE:
-            await asyncio.sleep(0)
-            self._since = time.perf_counter()
 
 
 class Reader:
@@ -46,7 +29,7 @@ class Reader:
 
     async def __call__(self, bodies: Iterable[str]) -> list[Reading]:
         """In order of time. One that the rules fail on is reported, and holds up no other."""
-        found, pace = [], Pace()
+        found, pace = [], self._services.pacer.pace()
         for body in bodies:
             if body not in self._known:
                 try:
@@ -67,8 +50,8 @@ def standing(lease: Lease, readings: Iterable[Reading]) -> list[Reading]:
     return [one for one in readings if not withdrawn(one.event.source, one.event.run, one.event.at)]
 
 
-async def tally_of(readings: Iterable[Reading], tally: Tally) -> Tally:
-    pace = Pace()
+async def tally_of(lease: Lease, readings: Iterable[Reading], tally: Tally) -> Tally:
+    pace = lease.services.pacer.pace()
     for reading in readings:
         tally.add(reading)
         await pace()
@@ -80,8 +63,8 @@ async def count(lease: Lease, readings: Sequence[Reading], shard: int = 0) -> To
     tx, name, readings = lease.tx, lease.name, standing(lease, readings)
     held = await screen(lease, [one.event for one in readings])
     to_mine = await _to_mine(lease, readings)
-    runs = {run_key(one.event) for one in readings if one.action}
-    tally = await tally_of(readings, Tally(await counts.hold_runs(tx, name, runs), held))
+    runs = {counted_as(one.event) for one in readings if isinstance(one.event, Step | Recorded)}
+    tally = await tally_of(lease, readings, Tally(await counts.hold_runs(tx, name, runs), held))
     note_stale(lease.stale, tally)
     recorded = {key[0]: seen.signature for key, seen in tally.lessons.items() if seen.recorded}
     await counts.add(tx, name, tally, shard)

@@ -1,6 +1,7 @@
 """The fold role's loops. Each gives every namespace a turn, so that a busy one starves no other."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -13,11 +14,11 @@ from forewarn_workers.runtime.services import Bell, Round, Services
 from forewarn_workers.store import namespaces, queues
 
 # Seconds to wait when there is work that another worker has, or that an operator keeps us from.
-_PAUSE = 0.05
+_PAUSE = 0.01
 # A turn costs much the same for one success as for a hundred, so these are left to gather.
 _GATHER = 0.2
-# Behind a backlog, runs wait this long before they are mined all the same.
-_MINING_WAITS = 30.0
+# A run is mined once for all its steps of these seconds. A backlog is counted first, up to a point.
+_MINE_AFTER, _MINE_AT_LAST = 1.0, 30.0
 
 
 def fold_rounds(services: Services) -> dict[str, Round]:
@@ -30,15 +31,19 @@ async def learn_from_failures(services: Services) -> None:
     """They are counted and served ahead of all else."""
 
     async def turn(name: str) -> bool:
-        if not (await turns.count_next(services, name, urgent=True)).bodies:
+        claim = await turns.claim_next(services, name, urgent=True)
+        if not claim.bodies:
             return False
-        await turns.urgent_turn(services, name)
-        await services.ring("serve", "mine")
+        # A backlog of failures would keep all else still for too long.
+        with contextlib.nullcontext() if claim.is_behind else services.pacer.hurry():
+            await turns.count_claimed(services, name, claim)
+            if not claim.is_behind:
+                await turns.urgent_turn(services, name)
+        await services.ring("serve")
         return True
 
-    if await _round(services, "failures", await _waiting(services, "unfolded", "urgent"), turn):
-        return
-    await services.pause(_PAUSE / 5)
+    if not await _round(services, "failures", await _waiting(services, "unfolded", "urgent"), turn):
+        await services.pause(_PAUSE)
 
 
 async def count_the_rest(services: Services) -> None:
@@ -48,13 +53,13 @@ async def count_the_rest(services: Services) -> None:
             # One batch is read while Postgres adds the other.
             await _all(*(turns.count_next(services, name, urgent=False) for _ in range(2)))
         if claim.bodies:
-            await services.ring("serve", "mine")
+            await services.ring("serve")
         return claim.is_behind
 
     if not await _round(
         services, "count", await _waiting(services, "unfolded", "NOT urgent"), turn
     ):
-        await services.pause(_PAUSE)
+        await services.pause(_GATHER)
 
 
 async def serve_stale(services: Services) -> None:
@@ -72,9 +77,9 @@ async def mine_runs(services: Services) -> None:
             await services.ring("serve")
         return mined
 
-    due = queues.due_for_mining(2 * services.settings.batch_size, _MINING_WAITS)
-    if not await _round(services, "mine", await _waiting(services, "unmined", due), turn):
-        await services.pause(_GATHER)
+    due = queues.due_for_mining(_MINE_AFTER, 2 * services.settings.batch_size, _MINE_AT_LAST)
+    if not await _round(services, None, await _waiting(services, "unmined", due), turn):
+        await services.pause(_MINE_AFTER / 2 * services.slack)
 
 
 async def upgrade_namespaces(services: Services) -> None:
@@ -84,7 +89,7 @@ async def upgrade_namespaces(services: Services) -> None:
 
     async with services.database.statements() as tx:
         names = await namespaces.out_of_date(tx, FEATURES_VERSION)
-    if not (names and await _round(services, "count", names, turn)):
+    if not await _round(services, None, names, turn):
         await services.pause(services.slack)
 
 
@@ -94,10 +99,10 @@ async def _waiting(services: Services, queue: str, where: str = "true") -> list[
 
 
 async def _round(
-    services: Services, bell: Bell, names: list[str], turn: Callable[[str], Awaitable[bool]]
+    services: Services, bell: Bell | None, names: list[str], turn: Callable[[str], Awaitable[bool]]
 ) -> bool:
     """Returns whether the next round may begin at once."""
-    if not names:
+    if bell and not names:
         await services.wait_for_ring(bell)
         return True
     busy, failure = False, None

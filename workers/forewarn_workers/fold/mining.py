@@ -1,6 +1,5 @@
 """Mines fixes and sequels from stored runs, in step order, whatever their order of arrival."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +25,7 @@ async def mine(lease: Lease, runs: ToMine, read: Reader) -> None:
     events: list[str] = []
     rows: list[dict[str, Any]] = []
     shown: list[Sequel] = []
+    pace = lease.services.pacer.pace()
     for run, bodies in (await fixes.steps_to_mine(lease.tx, lease.name, since, probing)).items():
         steps = standing(lease, await read(bodies))
         try:
@@ -35,7 +35,7 @@ async def mine(lease: Lease, runs: ToMine, read: Reader) -> None:
         except Exception:
             # One run that the rules cannot read must not hold up the namespace.
             log.exception("run_not_mined", namespace=lease.name, run=run[0])
-        await asyncio.sleep(0)
+        await pace()
     known = await causes.probed(
         lease.tx, lease.name, {one.about for one in shown if one.how == "passed"}
     )

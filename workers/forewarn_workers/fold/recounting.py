@@ -3,8 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 
-from forewarn_shared.hashing import digest, to_hex
-from forewarn_shared.lessons.tally import SPELL, Tally, witness_of
+from forewarn_shared.lessons.tally import SPELL, Tally
 from forewarn_workers.feed.lease import Lease
 from forewarn_workers.fold.counting import Reader, count, note_stale, standing, tally_of
 from forewarn_workers.fold.mining import mine, replace_mined
@@ -38,17 +37,18 @@ async def uncounted(
     await read(await subtracting.sample(tx, name, await _tally(lease, read, await bodies())))
     await lease.stop_counting()
     before = standing(lease, await read(await bodies()))
-    gone, ids = await tally_of(before, Tally({}, {})), [one.event.id for one in before]
+    gone = await tally_of(lease, before, Tally({}, {}))
     note_stale(lease.stale, gone)
     lease.stale.causes.update(one.cause for one in gone.lessons.values() if one.cause)
-    witnesses = {witness_of(one.event) for one in before}
-    await subtracting.subtract(tx, name, gone, (to_hex(digest(one)) for one in ids), witnesses)
+    await subtracting.subtract(tx, name, gone, [one.event for one in before])
     # Mining reads ahead of counting.
     await replace_mined(lease, await events.steps_of(tx, name, lease.namespace.evidence_from, runs))
     yield
     left = standing(lease, await read(await subtracting.sample(tx, name, gone)))
     left = [one for one in left if one.event.id not in leaving]
-    sampled = await tally_of(left, Tally({}, await screen(lease, [one.event for one in left])))
+    sampled = await tally_of(
+        lease, left, Tally({}, await screen(lease, [one.event for one in left]))
+    )
     subtracting.keep_only_blanks(sampled, gone)
     await counts.add_counts(tx, name, sampled)
     await subtracting.delete_empty(tx, name, gone)
@@ -56,7 +56,7 @@ async def uncounted(
 
 
 async def _tally(lease: Lease, read: Reader, bodies: list[str]) -> Tally:
-    return await tally_of(standing(lease, await read(bodies)), Tally({}, {}))
+    return await tally_of(lease, standing(lease, await read(bodies)), Tally({}, {}))
 
 
 async def recount(

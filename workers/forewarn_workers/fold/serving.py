@@ -10,7 +10,7 @@ from forewarn_workers.store import sources as sources_store
 from forewarn_workers.store.queues import OF_COUNTS, OF_LESSONS, Stale
 
 # Keys in one turn. A failure, a fact or a change of mode may have to wait for that turn.
-_LESSON_KEYS, _FEATURES = 600, 3_000
+_LESSON_KEYS, _FEATURES = 300, 1_000
 
 
 async def serve(lease: Lease, stale: Stale) -> None:

@@ -42,6 +42,12 @@ async def count_in(
 
 async def count_next(services: Services, name: str, *, urgent: bool) -> events.Claim:
     """Counts a batch of failures, or of the other events, and returns it."""
+    claim = await claim_next(services, name, urgent=urgent)
+    await count_claimed(services, name, claim)
+    return claim
+
+
+async def claim_next(services: Services, name: str, *, urgent: bool) -> events.Claim:
     most = services.settings.batch_size
     async with services.database.statements() as tx:
         claim = await events.claim_unfolded(
@@ -49,29 +55,32 @@ async def count_next(services: Services, name: str, *, urgent: bool) -> events.C
         )
     if claim.is_behind:
         await services.ring("failures" if urgent else "count")  # For a worker that is idle.
+    return claim
+
+
+async def count_claimed(services: Services, name: str, claim: events.Claim) -> None:
     try:
         if claim.bodies:
-            await _count(services, name, claim, urgent=urgent)
+            await _count(services, name, claim)
     except BaseException:
         # Such as a request that ran out of time. Others need not wait for the claim to lapse.
         with contextlib.suppress(Exception):
             async with asyncio.timeout(1), services.database.statements() as tx:
                 await events.release_claims(tx, name, list(claim.bodies))
         raise
-    return claim
 
 
-async def _count(services: Services, name: str, claim: events.Claim, *, urgent: bool) -> None:
+async def _count(services: Services, name: str, claim: events.Claim) -> None:
     read, ids = Reader(services, name), list(claim.bodies)
     batch = await read(claim.bodies.values())
     try:
         async with _turn(services, name) as lease:
-            await count_in(lease, ids, read, shard=claim.shard, urgent=urgent)
+            await count_in(lease, ids, read, shard=claim.shard, urgent=claim.urgent)
     except Overtaken:
         starts = {one.event.id for one in batch if isinstance(one.event, RunStarted)}
         async with _turn(services, name) as lease:
             others = [one for one in ids if one not in starts]
-            await count_in(lease, others, read, shard=claim.shard, urgent=urgent)
+            await count_in(lease, others, read, shard=claim.shard, urgent=claim.urgent)
         async with leased(services, name, "operator", wait=False) as lease:
             await lease.stop_counting()
             await count_in(lease, list(starts), read, urgent=True)
@@ -79,13 +88,15 @@ async def _count(services: Services, name: str, claim: events.Claim, *, urgent: 
 
 async def mine_turn(services: Services, name: str, through: int | None = None) -> bool:
     """Returns whether there was a shard that no other worker is mining."""
+    runs: dict[tuple[str, str], queues.Unmined] = {}
     async with _turn(services, name) as lease:
         for shard in await queues.unmined_shards(lease.tx, name, through):
             if await namespaces.lock(lease.tx, name, "mining", wait=False, part=shard):
-                runs = await queues.take_unmined(lease.tx, name, shard, _RUNS_AT_ONCE)
-                await mine(lease, runs, Reader(services, name))
-                return True
-    return False
+                runs |= await queues.take_unmined(lease.tx, name, shard, _RUNS_AT_ONCE)
+            if len(runs) >= _RUNS_AT_ONCE / 2:
+                break
+        await mine(lease, runs, Reader(services, name))
+    return bool(runs)
 
 
 async def urgent_turn(services: Services, name: str) -> None:

@@ -21,7 +21,7 @@ from forewarn_shared.wire.events import (
 )
 from forewarn_shared.wire.feed import Position
 from forewarn_shared.wire.keys import Keys
-from forewarn_shared.wire.schema import Event, NewerEvent, Recorded, decode_event
+from forewarn_shared.wire.schema import Event, NewerEvent, decode_event
 from forewarn_workers.runtime.services import Bell, Services
 from forewarn_workers.runtime.streams import APPEND_CAPPED, GROUP, Command, write_anyway
 from forewarn_workers.store import drift, events
@@ -150,7 +150,7 @@ async def take_in(services: Services, name: str, entries: Sequence[StreamEntry])
 
 
 def _bells(stored: Iterable[Event]) -> list[Bell]:
-    failed = any(isinstance(one, Recorded) or vars(one).get("ok") is False for one in stored)
+    failed = any(vars(one).get("ok") is False for one in stored)
     return ["failures", "count"] if failed else ["count"]
 
 

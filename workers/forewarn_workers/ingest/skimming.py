@@ -22,12 +22,12 @@ for _, entry in ipairs(redis.call('XRANGE', KEYS[1], ARGV[1], '+', 'COUNT', ARGV
     last = entry[1]
     local data = entry[2][2]
     local function has(word) return string.find(data, word, 1, true) end
-    if has('false') or has('"recorded"') or has('"run_started"') or has('"subject"') then
+    if has('false') or has('"run_started"') or has('"subject"') then
         local is_json, event = pcall(cjson.decode, data)
         if is_json and type(event) == 'table' then
             local run = text(event.run)
             local found = {last, run, text(event.parent)}
-            if event.ok == false or event.kind == 'recorded' then
+            if event.ok == false then
                 failures[#failures + 1] = found
                 if #failures >= tonumber(ARGV[3]) then break end
             elseif event.kind == 'run_started' or text(event.subject) ~= '' and not named[run] then

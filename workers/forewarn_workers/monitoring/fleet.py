@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 import structlog
 from redis.exceptions import ResponseError
 
+from forewarn_shared.lessons.admission import CAPACITY, Tier
 from forewarn_shared.wire.keys import HEAD_LIFE_MS, Keys
 from forewarn_shared.wire.requests import SCRATCH_PREFIX
 from forewarn_workers.ingest.intake import losses
@@ -81,7 +82,9 @@ class Fleet:
         readings, redis = Readings(FLEET), self._services.redis
         stored: dict[str, tuple[int, int]] = {}
         async with _asking(readings, "postgres"), self._services.database.statements() as tx:
-            stored = await health.waiting(tx)
+            stored, gauges = await health.waiting(tx), await health.gauges(tx)
+            for name in _lasting(gauges):
+                readings.add(gauges[name] | {"common_counts_limit": CAPACITY[Tier.COMMON]}, name)
         for name in _lasting(stored):
             events, texts = stored[name]
             readings.add({"events_to_fold": events, "texts_to_embed": texts}, name)

@@ -1,4 +1,4 @@
-"""Every metric. A name is a promise to dashboards; docs/monitoring.md lists the same ones."""
+"""Every metric. A name is a promise to dashboards; the reference lists the same ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,6 +40,7 @@ COUNTED = (
     Metric("events_dropped_invalid_total", "events that a client could not encode"),
     Metric("events_dropped_at_close_total", "events still unsent when a client closed"),
     Metric("cache_loads_total", "snapshots that clients loaded"),
+    Metric("cache_evictions_total", "counts, lessons and causes that clients had no room for"),
     Metric("internal_errors_total", "faults that clients hid from their agents"),
     Metric("prune_runs_total", "prunes, scheduled or asked for"),
     Metric("prune_lessons_removed_total", "lessons that they removed"),
@@ -63,6 +64,10 @@ FLEET = (
     *SIZES,
     Metric("events_to_ingest", "events in Redis that are not stored yet"),
     Metric("events_to_fold", "events that are stored but not counted yet"),
+    Metric("runs_to_mine", "runs whose latest steps have not been searched for fixes yet"),
+    Metric("common_counts", "served counts of what runs keep meeting"),
+    Metric("common_counts_limit", "how many of those are served before the oldest are evicted"),
+    Metric("rare_counts", "served counts of what a run or two met, of which only the latest are"),
     Metric("texts_to_embed", "texts that wait for their vectors"),
     Metric("ingest_lag_seconds", "the age of the oldest event that is not stored yet"),
     Metric("heartbeat_age_seconds", "the time since the feed's last heartbeat, up to 60"),

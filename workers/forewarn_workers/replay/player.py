@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from forewarn import Briefing, Decision, Hint, Review, SyncGuard
+from forewarn_shared.causes import Briefed, briefing_text
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.loops.signals import strength
@@ -133,6 +134,12 @@ _OVERRIDES = {
 }
 
 
+def briefing_row(run_id: str, items: Sequence[Briefed]) -> dict[str, Any]:
+    """`causes` gives the remedy, or None, for the key of each cause that the briefing names."""
+    causes = {to_hex(one.key): one.remedy for one in items if one.key}
+    return {"run_id": run_id, "step": -1, "briefing": briefing_text(items), "causes": causes}
+
+
 @dataclass
 class Played:
     trace: str
@@ -153,7 +160,7 @@ class Played:
     def verdict_rows(self) -> Iterator[dict[str, Any]]:
         drift = self.drift or {}
         if self.briefing is not None:
-            yield {"run_id": self.run.run_id, "step": -1, "briefing": self.briefing.as_prompt()}
+            yield briefing_row(self.run.run_id, self.briefing.items)
         for index in sorted({*self.reviews, *drift}):
             if (review := self.reviews.get(index)) is None:
                 yield {"run_id": self.run.run_id, "step": index, **drift[index]}

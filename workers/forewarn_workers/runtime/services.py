@@ -19,6 +19,7 @@ from forewarn_shared.errors import ForewarnError, SettingsError, Unavailable
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.keys import RUN_CHANNEL_LENGTH, RUN_CHANNEL_LIFE, Keys
+from forewarn_workers.runtime.pacing import Pacer
 from forewarn_workers.store import database as store
 from forewarn_workers.store.database import describe
 from forewarn_workers.store.migrate import migrate
@@ -79,7 +80,7 @@ class Readiness:
         return stalled | shaken | self._faults.copy()
 
 
-Bell = Literal["failures", "count", "mine", "serve", "embed", "drift"]
+Bell = Literal["failures", "count", "serve", "embed", "drift"]
 
 # Longer than any blocking read, so it only ever ends a call to a frozen server.
 _REDIS_TIMEOUT = 15
@@ -92,6 +93,7 @@ class Services:
     database: store.Database
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     readiness: Readiness = field(default_factory=Readiness)
+    pacer: Pacer = field(default_factory=Pacer)
     http_requests: int = 0
     # Stretches the waits of loops with nothing to do. Whoever raises it ends them on a stop.
     slack: float = 1.0

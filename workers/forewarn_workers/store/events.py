@@ -18,7 +18,7 @@ SHARDS = 16
 # The kinds that add to the counts. The start of a run only says what its steps inherit.
 COUNTED = "kind IN ('step', 'recorded', 'warned')"
 _QUEUING = f"""INSERT INTO unfolded (namespace, event, urgent, shard)
-    SELECT namespace, id, kind = 'recorded' OR ok IS FALSE,
+    SELECT namespace, id, ok IS FALSE,
            hashtext(coalesce(run, source)) & {SHARDS - 1}"""
 IN_PART = """period >= :first AND coalesce(source = ANY(CAST(:sources AS text[])), true)
              AND coalesce(period = ANY(CAST(:periods AS int[])), true)"""
@@ -104,7 +104,8 @@ async def queue(tx: Transaction, namespace: str, ids: list[str]) -> None:
 class Claim(NamedTuple):
     # By id.
     bodies: dict[str, str]
-    # The one that they are all of, or 0.
+    urgent: bool
+    # The shard of the counts that they go to. Failures have their own.
     shard: int = 0
     # More wait than one worker can take at once.
     is_behind: bool = False
@@ -125,12 +126,14 @@ async def claim_unfolded(tx: Transaction, namespace: str, most: int, *, urgent: 
                 SELECT ctid {waiting} {"" if shard is None else "AND shard = :shard"}
                 ORDER BY number LIMIT :most FOR UPDATE SKIP LOCKED))
             RETURNING event,
-                      (SELECT body FROM events WHERE namespace = :namespace AND id = event)""",
+                      (SELECT body FROM events WHERE namespace = :namespace AND id = event),
+                      set_config('synchronous_commit', 'off', true)""",
         shard=shard,
         **values,
     )
-    bodies = {event: body or "{}" for event, body in rows}
-    return Claim(bodies, shard or 0, shard is not None or len(rows) == most)
+    bodies = {event: body or "{}" for event, body, _ in rows}
+    is_behind = shard is not None or len(rows) == most
+    return Claim(bodies, urgent, SHARDS * urgent + (shard or 0), is_behind)
 
 
 async def release_claims(tx: Transaction, namespace: str, ids: list[str]) -> None:

@@ -65,6 +65,18 @@ async def waiting(tx: Transaction) -> dict[str, tuple[int, int]]:
     return {name: (events, texts) for name, events, texts in rows}
 
 
+async def gauges(tx: Transaction) -> dict[str, dict[str, int]]:
+    """By namespace and by the name of the metric."""
+    rows = await tx.rows(
+        """SELECT namespace, coalesce(sizes[1], 0) AS common_counts,
+                  coalesce(sizes[2] + sizes[3], 0) AS rare_counts, coalesce(runs, 0) AS runs_to_mine
+           FROM namespaces LEFT JOIN rooms USING (namespace)
+           LEFT JOIN (SELECT namespace, count(DISTINCT run) AS runs FROM unmined GROUP BY 1) m
+               USING (namespace)"""
+    )
+    return {row[0]: dict(zip(row._fields[1:], row[1:], strict=True)) for row in rows}
+
+
 # How much a namespace holds.
 
 

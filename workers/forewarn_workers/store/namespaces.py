@@ -17,6 +17,7 @@ _LEASE = "60s"
 _INCARNATION = """(SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), oid,
                                     pg_relation_filenode('namespaces'))
                    FROM pg_database WHERE datname = current_database())"""
+_NOT_DURABLE = ", set_config('synchronous_commit', 'off', true)"
 # The rows that count: this namespace's, from sources that are not left out.
 SOURCES = "namespace = :namespace AND source <> ALL(:left_out)"
 
@@ -82,16 +83,23 @@ Lock = Literal["operator", "gate", "mining", "counts", "lease"]
 
 
 async def lock(
-    tx: Transaction, name: str, which: Lock, *, wait: bool, shared: bool = False, part: int = 0
+    tx: Transaction,
+    name: str,
+    which: Lock,
+    *,
+    wait: bool,
+    shared: bool = False,
+    part: int = 0,
+    durable: bool = True,
 ) -> bool:
-    """Holds it until the transaction ends."""
+    """Holds it until the transaction ends. Unless `durable`, the commit waits for no disk."""
     function = f"advisory_xact_lock{'_shared' * shared}(:key)"
     taken: bool = await tx.value(
         # A plan cached while a table was small would scan it once it is large.
         f"""SELECT {f"pg_{function} IS NOT NULL" if wait else f"pg_try_{function}"},
                    set_config('idle_in_transaction_session_timeout', '{_LEASE}', true),
                    set_config('plan_cache_mode', 'force_custom_plan', true),
-                   set_config('jit', 'off', true)""",
+                   set_config('jit', 'off', true){"" if durable else _NOT_DURABLE}""",
         key=lock_key(name, which, part),
     )
     return taken

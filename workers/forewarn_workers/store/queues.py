@@ -15,8 +15,8 @@ OF_LESSONS = ("actions", "causes", "words", "incidents", "scopes", "remedies", "
 OF_COUNTS = ("features",)
 EVERYTHING = "everything"
 
-# An even number, since some kinds hold pairs.
-_KEYS_IN_A_ROW = 1_000
+# Even numbers, since some kinds hold pairs.
+_KEYS_IN_A_ROW = dict.fromkeys(OF_LESSONS, 200) | dict.fromkeys(OF_COUNTS, 1_000)
 _MICROSECONDS = 1e6
 
 
@@ -47,8 +47,8 @@ class Stale:
         kinds["scopes"] = [number for pair in scopes for number in pair]
         kinds["remedies"] = [number for pair in self.remedies.elements() for number in pair]
         for kind, keys in kinds.items():
-            for start in range(0, len(keys), _KEYS_IN_A_ROW):
-                yield kind, keys[start : start + _KEYS_IN_A_ROW]
+            for start in range(0, len(keys), most := _KEYS_IN_A_ROW[kind]):
+                yield kind, keys[start : start + most]
         if self.everything:
             yield EVERYTHING, []
 
@@ -80,17 +80,18 @@ async def add_stale(tx: Transaction, namespace: str, stale: Stale, *, urgent: bo
 async def take_stale(
     tx: Transaction, namespace: str, kinds: Collection[str], most: int, *, only_urgent: bool = False
 ) -> Stale | None:
-    """About `most` keys, the urgent ones first. A rollback puts them back."""
+    """About `most` keys, urgent ones first; more of a backlog, in which many come twice."""
     mine = "FROM stale WHERE namespace = :namespace AND kind = ANY(:kinds)"
     rows = await tx.rows(
         # All remedies at once, since who must hear of one depends on how much it has changed.
         f"""DELETE {mine} AND ((kind = 'remedies' AND NOT :only_urgent) OR number = ANY(ARRAY(
                 SELECT number FROM (
-                    SELECT number, sum(size) OVER (ORDER BY urgent DESC, number) - size AS before
+                    SELECT number, sum(size) OVER (ORDER BY urgent DESC, number) - size AS before,
+                           sum(size) OVER () AS waiting
                     FROM (SELECT number, urgent, cardinality(keys) AS size {mine}
                           AND (urgent OR NOT :only_urgent)
                           ORDER BY urgent DESC, number LIMIT 200) first) sized
-                WHERE before < :most)))
+                WHERE before < least(greatest(:most, waiting / 4), 6 * :most))))
             RETURNING kind, keys""",
         namespace=namespace,
         kinds=list(kinds),
@@ -144,7 +145,7 @@ async def spell_out_everything(tx: Transaction, namespace: str) -> None:
         await tx.run(
             f"""{insert} array_agg(key) FROM (
                     SELECT key, row_number() OVER () AS place FROM ({keys}) every (key)) placed
-                GROUP BY place / {_KEYS_IN_A_ROW if kind in OF_COUNTS else 200}""",
+                GROUP BY place / {_KEYS_IN_A_ROW[kind]}""",
             namespace=namespace,
             kind=kind,
         )
@@ -164,11 +165,12 @@ class Unmined(NamedTuple):
 ToMine = Mapping[tuple[str, str], Unmined]
 
 
-def due_for_mining(backlog: int, seconds: float) -> str:
-    """For `namespaces.with_work`: runs have waited this long, or no backlog is to be counted."""
-    return f"""((SELECT queued_at FROM unmined WHERE namespace = name ORDER BY number LIMIT 1)
-                < {NOW} - {seconds}
-                OR NOT EXISTS (SELECT FROM unfolded WHERE namespace = name OFFSET {backlog}))"""
+def due_for_mining(seconds: float, backlog: int, behind_it: float) -> str:
+    """For `namespaces.with_work`: a run has waited so long, or longer if there is a backlog."""
+    return f"""(SELECT {NOW} - queued_at FROM unmined WHERE namespace = name
+                ORDER BY number LIMIT 1)
+               > CASE WHEN EXISTS (SELECT FROM unfolded WHERE namespace = name OFFSET {backlog})
+                      THEN {behind_it} ELSE {seconds} END"""
 
 
 async def add_unmined(tx: Transaction, namespace: str, runs: ToMine) -> None:

@@ -4,13 +4,15 @@ Sums are subtracted. A latest time or an earliest wording cannot be, so where th
 it is blanked, and then filled in from a few of the events that are left.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.lessons.causes import MOST_OF
 from forewarn_shared.lessons.memory import STREAK_LIMIT
-from forewarn_shared.lessons.tally import Tally
+from forewarn_shared.lessons.tally import Tally, counted_as, witness_of
 from forewarn_shared.review import DAY
+from forewarn_shared.wire.schema import Event, Recorded, Step
 from forewarn_workers.store.counts import ACTIONS, CAUSES, COUNTS, FEATURES, LESSONS, WORDS, Counts
 from forewarn_workers.store.database import Transaction, as_json, given
 from forewarn_workers.store.rolling_up import join_shards
@@ -63,12 +65,12 @@ def _matching(counts: Counts) -> str:
     )
 
 
-async def subtract(
-    tx: Transaction, namespace: str, tally: Tally, events: Iterable[str], witnesses: Iterable[str]
-) -> None:
-    """Takes the hashes of the tally's events, in hex, and the witnesses that they gave words."""
+async def subtract(tx: Transaction, namespace: str, tally: Tally, events: Sequence[Event]) -> None:
+    """Takes the tally of these events, which must be all that is counted of their runs."""
+    counted = {counted_as(one) for one in events if isinstance(one, Step | Recorded)}
+    hashes, witnesses = [to_hex(digest(one.id)) for one in events], {*map(witness_of, events)}
     await join_shards(tx, namespace, features=list({key for key, *_ in tally.features}))
-    values = {"namespace": namespace, "events": list(events), "witnesses": list(witnesses)}
+    values = {"namespace": namespace, "events": hashes, "witnesses": list(witnesses)}
     for counts in COUNTS:
         if rows := counts.rows(tally):
             less = {name: f"greatest(0, old.{name} - gone.{name})" for name in counts.sums}
@@ -79,7 +81,7 @@ async def subtract(
                 rows=as_json(rows),
                 **values,
             )
-    runs = [dict(zip(("run", "source", "period"), run, strict=True)) for run in tally.newly_counted]
+    runs = [dict(zip(("run", "source", "period"), run, strict=True)) for run in counted]
     by_event = {"outcomes": "scope, at, event", "sightings": "key, at, event"}
     for table, key, doomed in (
         ("run_counts", "run, source, period", runs),
