@@ -147,6 +147,11 @@ class Bench:
         self.consumer = Consumer(self.services)
 
 
+async def changes(bench):
+    entries = await bench.redis.xrange(Keys("default").feed)
+    return [decode_change(fields[b"change"], FEATURES_VERSION) for _, fields in entries]
+
+
 async def places_that_hold(bench, word="Quibble", namespace="default"):
     """Searches every table that Postgres has and every key, inside compressed changes too."""
 

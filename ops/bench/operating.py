@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from statistics import median
+from typing import Any
 
 import psutil
 
@@ -35,9 +36,12 @@ def _subjects_run(number: int) -> Iterator[bytes]:
     whose = {"run": f"run-{number}", "source": "agent-0", "subject": f"customer-{number}"}
     yield encode_event("run_started", at=time.time(), **whose)
     for step in range(20):
-        said = {"ok": step % 5 > 0, "output": "done" if step % 5 else "no such customer"}
-        call = {"tool": "get_customer", "args": {"email": f"user{number}{step}@example.com"}}
-        yield encode_event("step", at=time.time(), step=str(step), **call, **said, **whose)
+        said: dict[str, Any] = {
+            "ok": step % 5 > 0,
+            "output": "done" if step % 5 else "no such customer",
+        }
+        said |= {"tool": "get_customer", "args": {"email": f"user{number}{step}@example.com"}}
+        yield encode_event("step", at=time.time(), step=str(step), **said, **whose)
 
 
 def run(settings: Settings) -> None:

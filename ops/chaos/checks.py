@@ -14,11 +14,13 @@ from forewarn_shared.risk import RunHistory, review_call
 from forewarn_shared.wire.feed import Change
 from forewarn_shared.wire.requests import ReviewReply, ReviewRequest
 from forewarn_workers.feed.snapshots import read_snapshot
+from forewarn_workers.store.rolling_up import JOINED_SHARDS
 
 Events = Sequence[dict[str, Any]]
 Derived = dict[str, Counter[str]]
 
-_TABLES = ("feature_counts", "action_counts", "lesson_counts", "outcomes", "fixes")
+_TABLES = {one: one for one in ("action_counts", "lesson_counts", "outcomes", "sightings", "fixes")}
+_TABLES["feature_counts"] = f"(SELECT {JOINED_SHARDS} FROM feature_counts GROUP BY 1, 2, 3, 4)"
 _BAD_EVENTS = ("events_dead_lettered", "events_refused", "events_awaiting_upgrade", "events_lost")
 
 
@@ -31,7 +33,10 @@ async def _snapshot(fleet: Fleet) -> Change:
 async def derived(fleet: Fleet) -> Derived:
     """All that may not depend on the order of arrival, which leaves out merged prose."""
     async with fleet.services.database.frozen_view() as tx:
-        found = {one: Counter(await tx.column(f"SELECT t::text FROM {one} t")) for one in _TABLES}
+        found = {
+            name: Counter(await tx.column(f"SELECT t::text FROM {rows} t"))
+            for name, rows in _TABLES.items()
+        }
     prose = {parse_text(text).signature for text in LESSONS}
     entries = [entry for entry in (await _snapshot(fleet)).entries if entry.signature not in prose]
     return found | {"memories": Counter(entry.data.decode() for entry in entries)}

@@ -47,6 +47,9 @@ def _request(verb: str, source: str, run: str | None = None, **arguments: Any) -
 
 async def _check_served(fleet: Fleet, sources: dict[str, str | None]) -> None:
     """Whose value of each key is live, in Postgres and so in every cache."""
+    async with in_time("the workers to serve what is stale"):
+        while await _count(fleet, "stale"):
+            await asyncio.sleep(0.1)
     await checks.check_caches(fleet)
     found = {}
     for key in sources:
@@ -55,9 +58,13 @@ async def _check_served(fleet: Fleet, sources: dict[str, str | None]) -> None:
     require_same("the sources of live facts", found, sources)
 
 
-async def _audited(fleet: Fleet, action: str) -> int:
+async def _count(fleet: Fleet, rows: str) -> int:
     async with fleet.services.database.statements() as tx:
-        return int(await tx.value("SELECT count(*) FROM audit WHERE action = :it", it=action))
+        return int(await tx.value(f"SELECT count(*) FROM {rows}"))
+
+
+async def _audited(fleet: Fleet, action: str) -> int:
+    return await _count(fleet, f"audit WHERE action = '{action}'")
 
 
 async def _facts(fleet: Fleet) -> None:
@@ -117,7 +124,7 @@ async def _revocation(fleet: Fleet) -> None:
     with contextlib.suppress(InvalidInput):
         await fleet.ask("facts", _request("purge", _FIRST, key="before"))
         raise Violation(f"{_FIRST} could purge a fact after its revocation")
-    async with leased(fleet.services, NAMESPACE) as lease:
+    async with leased(fleet.services, NAMESPACE, "operator") as lease:
         await reinstate(lease, _FIRST, "operator")
 
 

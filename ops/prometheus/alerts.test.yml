@@ -179,3 +179,26 @@ tests:
           - exp_labels: {severity: critical, role: search}
             exp_annotations:
               summary: No worker plays the role search.
+  - interval: 1m
+    input_series:
+      - {series: 'forewarn_common_counts{namespace="shop"}', values: 400000x9 460000x90}
+      - {series: 'forewarn_common_counts_limit{namespace="shop"}', values: 500000x100}
+    alert_rule_test:
+      - {alertname: ForewarnCountsNearlyFull, eval_time: 30m}
+      - alertname: ForewarnCountsNearlyFull
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop}
+            exp_annotations:
+              summary: shop will forget its oldest counts. Split the namespace.
+  - interval: 1m
+    input_series:
+      - {series: 'forewarn_cache_evictions_total{namespace="shop"}', values: 0x9 50x10}
+    alert_rule_test:
+      - {alertname: ForewarnCachesFull, eval_time: 9m}
+      - alertname: ForewarnCachesFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop}
+            exp_annotations:
+              summary: Clients of shop drop lessons. Raise cache_bytes.

@@ -4,21 +4,14 @@ import contextlib
 import pytest
 
 from forewarn import Guard
-from forewarn_shared.actions import FEATURES_VERSION
-from forewarn_shared.wire.feed import decode_change
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.feed import lease
 from forewarn_workers.feed.heartbeat import Heartbeat
 from forewarn_workers.fold import loops, turns
 from forewarn_workers.worker import run_worker
-from support import CLONE, eventually, step, teach
+from support import CLONE, changes, eventually, step, teach
 
 KEYS = Keys("default")
-
-
-async def changes(bench):
-    entries = await bench.redis.xrange(KEYS.feed)
-    return [decode_change(fields[b"change"], FEATURES_VERSION) for _, fields in entries]
 
 
 @contextlib.asynccontextmanager

@@ -64,7 +64,7 @@ def show(title: str, files: Mapping[str, dict[str, Share]]) -> None:
 
 
 def _mean(column: list[Share]) -> str:
-    enough = [one.count / one.of for one in column if one.of >= _FEWEST_CASES]
+    enough = [one.found / one.of for one in column if one.of >= _FEWEST_CASES]
     return f"{fmean(enough):.1%}" if enough else "-"
 
 

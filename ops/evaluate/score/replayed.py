@@ -14,11 +14,11 @@ Row = dict[str, Any]
 
 
 class Share(NamedTuple):
-    count: int
+    found: int
     of: int
 
     def __str__(self) -> str:
-        return f"{self.count / self.of:.1%} ({self.count} of {self.of})" if self.of else "-"
+        return f"{self.found / self.of:.1%} ({self.found} of {self.of})" if self.of else "-"
 
 
 def share(flags: Iterable[object]) -> Share:

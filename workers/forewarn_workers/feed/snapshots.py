@@ -12,7 +12,7 @@ from forewarn_shared.facts.fact import StoredFact, encode_facts, newest_first
 from forewarn_shared.hashing import digest
 from forewarn_shared.wire.feed import Change, Entry, encode_change
 from forewarn_shared.wire.keys import Keys
-from forewarn_workers.feed.lease import leased, publish, trust_counts
+from forewarn_workers.feed.lease import leased, publish, stored_position, trust_counts
 from forewarn_workers.runtime.services import Services
 from forewarn_workers.store import causes, controls, memories, namespaces, served_counts
 from forewarn_workers.store import facts as facts_store
@@ -61,9 +61,18 @@ class Snapshots:
             if self._begun_at.get(name, 0.0) > asked_at:
                 return
             begun_at = time.monotonic()
-            while not await self._write(name):
+            while not (await self._is_current(name) or await self._write(name)):
                 pass
             self._begun_at[name] = begun_at
+
+    async def _is_current(self, name: str) -> bool:
+        stored = await stored_position(self._services, name)
+        async with self._services.database.statements() as tx:
+            namespace = await namespaces.load(tx, name)
+        if namespace is None or namespace.position != stored or namespace.maybe_restored:
+            return False
+        await publish(self._services, name, stored)
+        return namespace.features_version == FEATURES_VERSION
 
     async def _write(self, name: str) -> bool:
         services = self._services

@@ -11,6 +11,9 @@ BLOCK_DAYS = 30
 # A call or a value that has only ever worked teaches little, unless it is met this often.
 _OFTEN = 10
 _MINE = "namespace = :namespace"
+JOINED_SHARDS = """namespace, feature, source, period, sum(failed) AS failed, sum(worked) AS worked,
+    max(latest_failure) AS latest_failure, max(last_seen) AS last_seen,
+    bool_or(fleeting) AS fleeting"""
 
 
 def block_of(period: int) -> int:
@@ -28,11 +31,10 @@ async def join_shards(
                     SELECT ctid FROM feature_counts WHERE {_MINE} AND shard <> 0 AND {which}
                     FOR UPDATE SKIP LOCKED))
                 RETURNING *)
-            INSERT INTO feature_counts AS old (namespace, shard, feature, source, period,
-                failed, worked, latest_failure, last_seen, fleeting)
-            SELECT :namespace, 0, feature, source, period, sum(failed), sum(worked),
-                   max(latest_failure), max(last_seen), bool_or(fleeting)
-            FROM moved GROUP BY 3, 4, 5 ORDER BY 3, 4, 5 ON CONFLICT {FEATURES.merge}""",
+            INSERT INTO feature_counts AS old (namespace, feature, source, period,
+                failed, worked, latest_failure, last_seen, fleeting, shard)
+            SELECT {JOINED_SHARDS}, 0 FROM moved GROUP BY 1, 2, 3, 4 ORDER BY 2, 3, 4
+            ON CONFLICT {FEATURES.merge}""",
         namespace=namespace,
         features=features,
         before=before,

@@ -5,9 +5,10 @@ statements count into it, and lock no row that another worker wants.
 """
 
 from forewarn_shared.review import DAY
-from forewarn_workers.store.counts import COUNTS
+from forewarn_workers.store.counts import COUNTS, FEATURES
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import IN_PART, IS_COUNTED, Part
+from forewarn_workers.store.rolling_up import JOINED_SHARDS
 from forewarn_workers.store.schema import metadata
 
 _TABLES = (
@@ -65,16 +66,24 @@ async def listed(tx: Transaction, namespace: str, after: int, most: int) -> list
 
 async def swap(tx: Transaction, namespace: str, part: Part) -> None:
     schema = await tx.value("SELECT quote_ident(current_schema())")
+    # Other workers wait meanwhile, so the comparisons should not spill to disk.
+    await tx.run("SET LOCAL work_mem = '128MB'")
     for table in _TABLES:
         described = metadata.tables[table]
-        same_key = " AND ".join(f"old.{one.name} = new.{one.name}" for one in described.primary_key)
+        key = [one.name for one in described.primary_key if one.name != "shard"]
+        same_key = " AND ".join(f"old.{name} = new.{name}" for name in key)
         # Incidents are judged as outcomes are served.
-        columns = [one.name for one in described.columns if one.name != "outage"]
+        columns = [one.name for one in described.columns if one.name not in ("outage", "shard")]
         old, new = (", ".join(f"{row}.{name}" for name in columns) for row in ("old", "new"))
+        stored = f"SELECT * FROM {schema}.{table} WHERE {_IN_PART}"
+        if table == FEATURES.table:
+            stored = f"SELECT {JOINED_SHARDS} FROM ({stored}) every GROUP BY {', '.join(key)}"
         for sql in (
-            f"""DELETE FROM {schema}.{table} old WHERE {_IN_PART} AND NOT EXISTS (
-                    SELECT FROM {table} new WHERE {same_key}
-                    AND ({old}) IS NOT DISTINCT FROM ({new}))""",
+            f"""DELETE FROM {schema}.{table} WHERE ({", ".join(key)}) IN (
+                    SELECT {", ".join(key)} FROM ({stored}) old WHERE NOT EXISTS (
+                        SELECT FROM {table} new WHERE {same_key}
+                        AND ({old}) IS NOT DISTINCT FROM ({new})))
+                AND namespace = :namespace""",
             f"""INSERT INTO {schema}.{table} SELECT * FROM {table} new WHERE {_IN_PART}
                 AND NOT EXISTS (SELECT FROM {schema}.{table} old WHERE {same_key})""",
         ):
