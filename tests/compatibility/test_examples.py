@@ -15,16 +15,16 @@ import pytest
 from support import ROOT, forewarn
 
 RELEASE = "9c0543f"
-# What each printed then, and so has to print now.
+# A note that would only repeat the error beside it is no longer given, so four print none.
 SHOWN = {
-    "claude_code/two_sessions.py": "Forewarn notes",
+    "claude_code/two_sessions.py": "The second session hears",
     "drift/run.py": "step 2 obeyed the output of step 1",
     "facts/three_acts.py": "shop.release: Tuesday",
-    "langchain_agent/main.py": "Forewarn notes",
+    "langchain_agent/main.py": "The third model reads:\nbash: git: command not found",
     "langgraph_planner/main.py": "Forewarn notes",
     "mcp/two_agents.py": "Forewarn notes",
-    "openai_agents_sdk/main.py": "Forewarn notes",
-    "pydantic_ai_agent/main.py": "Forewarn notes",
+    "openai_agents_sdk/main.py": "The third model reads:\nAn error occurred",
+    "pydantic_ai_agent/main.py": "The third model reads:\nbash: git: command not found",
 }
 
 
@@ -50,7 +50,7 @@ def environment(options, stack, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("name", SHOWN)
-def test_an_example_shows_what_it_did(old, environment, name, capsys):
+def test_an_example_runs_to_its_end(old, environment, name, capsys):
     runpy.run_path(str(old / "examples" / name), run_name="__main__")
     assert SHOWN[name] in capsys.readouterr().out
 
@@ -58,7 +58,7 @@ def test_an_example_shows_what_it_did(old, environment, name, capsys):
 @pytest.mark.skipif(not shutil.which("curl"), reason="no curl")
 def test_the_agent_in_shell_is_warned(old, environment, api):
     script = ["sh", old / "examples" / "http" / "agent.sh"]
-    variables = os.environ | {"FOREWARN_HTTP_URL": api}
+    variables = os.environ | {"FOREWARN_HTTP_PORT": api.rpartition(":")[2]}
     result = subprocess.run(script, env=variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "command not found" in result.stdout

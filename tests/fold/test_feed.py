@@ -49,11 +49,10 @@ async def test_a_change_committed_just_before_a_crash_still_reaches_the_feed(ben
     async def crash(*_):
         raise ConnectionResetError
 
-    async with lease.leased(bench.services, "default"):
-        pass
     monkeypatch.setattr(lease, "publish", crash)
-    with pytest.raises(ConnectionResetError):
-        await bench.apply([step("make")])
+    await bench.publish([step("make")])
+    await bench.ingest()
+    await loops.learn_from_failures(bench.services)
     assert await changes(bench) == []
     await Heartbeat(bench.services).beat()
     assert [change.position.sequence for change in await changes(bench)] == [1]

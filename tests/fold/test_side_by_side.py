@@ -157,7 +157,7 @@ async def test_workers_finish_a_revocation_whose_command_has_died(bench):
     async with leased(bench.services, "default", "operator") as lease:
         await revoke(lease, Revocation("rogue"), "operator")
         lease.afterwards = None
-    while await bench.rows("SELECT FROM stale"):
+    while await bench.rows("SELECT 1 FROM stale"):
         await loops.serve_stale(bench.services)
     assert await bench.memory(text="purge the cache") is None
     assert await bench.memory(command="make")
@@ -173,7 +173,7 @@ async def test_a_start_that_comes_while_its_step_is_counted_is_not_missed(bench)
         await bench.publish([started("hers", subject="customer-7")])
         await bench.ingest()
         other = asyncio.create_task(turns.count_next(bench.services, "default", urgent=False))
-        while not await bench.rows("SELECT FROM pg_locks WHERE NOT granted"):
+        while not await bench.rows("SELECT 1 FROM pg_locks WHERE NOT granted"):
             assert not other.done()
             await asyncio.sleep(0.01)
     await other

@@ -17,7 +17,7 @@ from forewarn_workers.feed import lease as leasing
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import Snapshots
 from forewarn_workers.fold.prune import expire_events
-from forewarn_workers.operate import erasing
+from forewarn_workers.operate import erasing, erasing_redis
 from forewarn_workers.operate.controls import add_rules
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.store import announcements
@@ -203,7 +203,7 @@ def test_a_text_that_is_all_invisible_would_match_everything_and_is_refused():
 
 @pytest.mark.parametrize(
     ("module", "function"),
-    [(erasing, "_matching_keys"), (leasing, "publish"), (erasing, "tidy")],
+    [(erasing, "erase_facts"), (leasing, "publish"), (erasing_redis, "tidy")],
     ids=["before the commit", "after the commit", "halfway through Redis"],
 )
 @pytest.mark.parametrize("target", [*BY_RUN, {"containing": NAME}], ids=["subject", "run", "text"])

@@ -13,8 +13,7 @@ from forewarn_shared.hashing import to_hex
 from forewarn_shared.privacy.redaction import redact_text, redact_value
 from forewarn_shared.results import read_result
 from forewarn_shared.traces import RecordedStep
-
-_EARLIER_RUNS = 2
+from forewarn_workers.replay.report import EARLIER_RUNS
 
 
 class _Meeting(NamedTuple):
@@ -64,7 +63,7 @@ def _repeats(runs: list[Iterator[_Meeting]]) -> list[_Meeting]:
     seen: Counter[str] = Counter()
     repeats = []
     for meeting in (meeting for run in runs for meeting in run):
-        if seen[meeting.cause] >= _EARLIER_RUNS:
+        if seen[meeting.cause] >= EARLIER_RUNS:
             repeats.append(meeting)
         seen[meeting.cause] += 1
     return repeats

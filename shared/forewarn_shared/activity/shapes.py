@@ -12,17 +12,16 @@ Measure = Literal["success", "failed_calls", "cost", "tokens"]
 
 
 class Counts(NamedTuple):
+    """What is added up, in the order in which it is stored. `figures.py` says what each means."""
+
     steps: int = 0
     failures: int = 0
-    # Steps that were warned of. The next three are parts of it; the rest is not known.
     warnings: int = 0
     heeded: int = 0
     proved_right: int = 0
     proved_wrong: int = 0
-    # Runs, each counted once: those with any loop decision, and those paused or stopped for it.
     loops: int = 0
     loops_stopped: int = 0
-    # Runs that were briefed, failures that got a hint, and calls that were held.
     briefings: int = 0
     hints: int = 0
     holds: int = 0
@@ -82,7 +81,7 @@ class RunPage:
 @dataclass(frozen=True)
 class Cited:
     lesson_id: str
-    # Empty for an incident, and for a lesson that is gone.
+    # A cause has no trigger. Both are empty for an incident, a rule and a lesson that is gone.
     trigger: str = ""
     feedback: str = ""
 
@@ -106,9 +105,11 @@ class Moment:
         "finished",
     ]
     source: str
+    event: str
     # The id of the step that it concerns.
     step: str | None = None
-    # The goal, what was said, the call, or the reasons for a loop decision.
+    # The goal, what was said, the call, or the reasons for a loop decision. A warning has its
+    # call only if that was stopped or held.
     text: str = ""
     output: str = ""
     # Of a step, or of the run when it finished.
@@ -123,6 +124,11 @@ class Moment:
     held: bool = False
     # A warning blocked its step, or a loop decision interrupted the run.
     enforced: bool = False
+    # Why its step was refused, if for no lesson or rule: "loop" or "unchecked".
+    refused: str | None = None
+    nudge: str | None = None
+    # For a step that worked: which calls would be warned of if it were marked as harmful.
+    alike: str = ""
     loop: LoopAction | None = None
     detectors: list[str] = field(default_factory=list)
     drift: DriftResult | None = None
@@ -132,6 +138,8 @@ class Moment:
 class Timeline:
     run: RunRow
     moments: list[Moment]
+    # How many came before these.
+    skipped: int
     # Pass it as `skip` for the next page. None on the last.
     next: int | None
     # By agent, the scored steps of the whole run, each with its `step`, `score` and `threshold`.

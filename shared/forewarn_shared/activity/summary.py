@@ -1,12 +1,13 @@
 """What a run's events amount to. The result depends on which are stored, and on nothing else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from forewarn_shared.activity.shapes import Counts, Outcome, Verdict
 from forewarn_shared.controls.document import family_of
+from forewarn_shared.hashing import digest
 from forewarn_shared.loops.signals import ACTIONS
 from forewarn_shared.review import LoopAction
 
@@ -25,8 +26,8 @@ class Seen(NamedTuple):
     step: str | None = None
     # Of a step, or of the run when it finished.
     ok: bool | None = None
-    # It names a lesson that was warned of.
-    warns: bool = False
+    # The lessons that its review cited.
+    cited: tuple[int, ...] = ()
     shadow: bool = False
     # A warning blocked its step, or a loop decision interrupted the run.
     enforced: bool = False
@@ -42,6 +43,12 @@ class Seen(NamedTuple):
     held_out: bool | None = None
     # The count that it adds to: `briefings`, `hints` or `holds`.
     moment: str | None = None
+    # The causes and lessons of a briefing.
+    briefed: tuple[int, ...] = ()
+    # A review that refused its step or gave a nudge, which a timeline shows whatever it cited.
+    eventful: bool = False
+    # Where it happened; see `place_of`.
+    place: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,9 @@ class Summary:
     family: str | None = None
     held_out: bool | None = None
     interrupted_at: float | None = None
+    briefed: Sequence[int] = ()
+    # Hashes, as a summary holds no text of its run.
+    places: Sequence[int] = ()
 
 
 def minute_of(at: float) -> int:
@@ -73,29 +83,77 @@ def total(counts: Sequence[Counts]) -> Counts:
 
 
 def verdicts(run: Sequence[Seen]) -> dict[Seen, Verdict]:
-    """What became of each warning. Like all that follow, it takes the events in order of time."""
+    """What became of each warning, and of each hit of a rule. It takes events in order of time."""
     judged: dict[Seen, Verdict] = {}
     waiting: dict[tuple[str, str | None], tuple[int, Seen]] = {}
     harmful = {event.step for event in run if event.kind == "recorded"}
-    moved_on = -1
+    moved_on, last_risked = -1, dict[int, int]()
     for place, event in enumerate(run):
         key = event.source, event.step
-        if event.kind == "warned" and event.warns:
+        if event.kind == "warned" and (event.cited or event.by_rule):
             # A step that is reviewed again before it runs has had one warning.
             waiting.setdefault(key, (place, event))
         elif event.kind in ("step", "run_finished"):
             moved_on = place
+            last_risked.update(dict.fromkeys(event.cited, place))
             if key in waiting:
                 _, warning = waiting.pop(key)
-                worked: Verdict = "unknown" if warning.by_rule else "proved_wrong"
+                worked: Verdict = "proved_wrong" if warning.cited else "unknown"
                 judged[warning] = (
                     worked if event.ok and event.step not in harmful else "proved_right"
                 )
     for place, warning in waiting.values():
         # Until the run moves on, the step may simply be taking its time.
-        heeded = warning.enforced or (place < moved_on and not warning.shadow)
+        left = place < moved_on and not warning.shadow
+        # A call that was held is made again under a new id, and judged there.
+        is_held = warning.moment == "holds"
+        again = is_held and any(last_risked.get(one, -1) > place for one in warning.cited)
+        heeded = warning.enforced or (left and not again)
         judged[warning] = "heeded" if heeded else "unknown"
     return judged
+
+
+def fared(lessons: Collection[int], own: Collection[str], run: Sequence[Seen]) -> Counter[str]:
+    """What became of the warnings that cited these lessons, under the names of `Counts`.
+
+    A lesson also warns of similar calls, so `same_failure` counts the steps that are its `own`.
+    """
+    found, steps = Counter[str](), [event for event in run if event.kind == "step"]
+    by_id = {(step.source, step.step): step for step in steps}
+    for warning, verdict in verdicts(run).items():
+        if set(warning.cited).isdisjoint(lessons):
+            continue
+        found.update(("warnings", verdict))
+        if step := by_id.get((warning.source, warning.step)):
+            found["same_failure"] += step.id in own
+        elif verdict == "heeded":
+            found["blocked"] += warning.enforced
+            if following := next((step for step in steps if step.at >= warning.at), None):
+                found["next_step_worked" if following.ok else "next_step_failed"] += 1
+    return found
+
+
+def fared_loose(
+    lessons: Collection[int], own: Collection[str], events: Sequence[Seen]
+) -> Counter[str]:
+    citing = [one for one in events if not set(one.cited).isdisjoint(lessons)]
+    found = Counter(
+        total(list(summarise_loose(citing).minutes.values()))._asdict() if citing else {}
+    )
+    found.update(blocked=found["heeded"], same_failure=sum(one.id in own for one in citing))
+    return found
+
+
+def in_reading_order(run: Sequence[Seen]) -> list[Seen]:
+    """A loop decision and a hint are published before the result that led to them."""
+    results = {(one.source, one.step): at for at, one in enumerate(run) if one.kind == "step"}
+
+    def place(numbered: tuple[int, Seen]) -> tuple[int, bool]:
+        at, event = numbered
+        follows = event.kind == "decision" or event.moment == "hints"
+        return max(at, results.get((event.source, event.step), 0) if follows else 0), follows
+
+    return [event for _, event in sorted(enumerate(run), key=place)]
 
 
 def outcome_of(run: Sequence[Seen]) -> Outcome:
@@ -126,7 +184,7 @@ def _holding(run: Sequence[Seen]) -> set[LoopAction]:
 def summarise(name: str, run: Sequence[Seen]) -> Summary:
     minutes, judged = _steps_by_minute(run), verdicts(run)
     for warning, verdict in judged.items():
-        minutes[minute_of(warning.at)].update(("warnings", verdict))
+        minutes[minute_of(warning.at)].update(("warnings", verdict) if warning.cited else ())
     decisions = [event for event in run if event.kind == "decision"]
     interruptions = [event for event in decisions if event.enforced]
     for count, found in ("loops", decisions), ("loops_stopped", interruptions):
@@ -151,6 +209,8 @@ def summarise(name: str, run: Sequence[Seen]) -> Summary:
         family=enrolled.family or family_of(name),
         held_out=enrolled.held_out,
         interrupted_at=interruptions[-1].at if interruptions else None,
+        briefed=sorted({key for event in run for key in event.briefed}),
+        places=sorted(map(digest, {event.place for event in run if event.place} or {""})),
     )
 
 
@@ -159,9 +219,9 @@ def summarise_loose(events: Sequence[Seen]) -> Summary:
     minutes = _steps_by_minute(events)
     for event in events:
         counts = minutes[minute_of(event.at)]
-        if event.warns and event.kind == "warned":
+        if event.cited and event.kind == "warned":
             counts.update(warnings=1, heeded=event.enforced)
-        elif event.warns:
+        elif event.cited:
             counts["proved_wrong" if event.ok else "proved_right"] += 1
     return Summary(events[0].at, events[-1].at, len(events), _as_counts(minutes))
 

@@ -144,6 +144,16 @@ class Controls:
         mildest_first = sorted(self.modes.items(), key=lambda pair: MODES.index(pair[1]))
         return {scope.key: mode for scope, mode in mildest_first}
 
+    def in_force(self, rule: Rule) -> Literal["yes", "no", "in part"]:
+        agents = {"", *(scope.agent or "" for scope in self.modes)}
+        tools = {one.tool for one in self.modes if one.tool and rule.applies_to(one.tool)}
+        silent = {
+            mode_for(self._modes_by_key, [agent], tool) in ("shadow", "off")
+            for agent in agents
+            for tool in {rule.tool, *tools}
+        }
+        return "in part" if len(silent) > 1 else "no" if True in silent else "yes"
+
     def rules_for(self, tool: str) -> list[Rule]:
         """The strictest first."""
         if (rules := self._by_tool.get(tool)) is None:

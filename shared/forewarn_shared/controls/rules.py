@@ -96,6 +96,11 @@ class Rule:
         return {name: getattr(self, name) for name in _KEYS} | {"when": list(self.when)}
 
 
+def is_rule(item: int) -> bool:
+    """Whether a warning's or a briefing item's id is a rule's."""
+    return 0 <= item < RULE_IDS
+
+
 class Hit(NamedTuple):
     rule: Rule
     # Why the rule could not judge the call, which it then stops all the same.

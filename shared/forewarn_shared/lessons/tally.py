@@ -97,7 +97,7 @@ class Tally:
         self.warnings: dict[Key, WarningRecord] = defaultdict(WarningRecord)
         self.newly_counted: dict[RunKey, list[int]] = defaultdict(list)
         self.outcomes: list[dict[str, Any]] = []
-        # Which event taught each lesson and cause, by which to word it anew after an erasure.
+        # Which events taught each lesson and cause.
         self.sightings: list[dict[str, Any]] = []
 
     def add(self, reading: Reading) -> None:
@@ -128,8 +128,9 @@ class Tally:
                 signature = reading.action.signature
                 self._add_lesson(event, signature, reading.chain, reading, tripwire, by)
                 self._add_cause(reading, by)
+                keys = reading.chain.id, reading.failure and reading.failure.key
                 seen = {"at": event.at, "event": event.id, "source": by[0], "period": by[1]}
-                self.sightings += [{"key": key, **seen} for key in sighting_keys(reading)]
+                self.sightings += [{"lesson": key, **seen} for key in keys if key]
         if isinstance(event, Warned | Step):
             for lesson in event.lessons:
                 _add_warning(self.warnings[from_hex(lesson), *by], event)
@@ -267,14 +268,6 @@ class Tally:
             counted.update(new)
             self.newly_counted[run] += new
         return new
-
-
-def sighting_keys(reading: Reading) -> list[int]:
-    """For its lesson and its cause. Unlike a lesson's id, they are the same in any namespace."""
-    if reading.action is None or reading.chain is None:
-        return []
-    lesson = reading.action.signature ^ reading.chain.error
-    return [lesson, reading.failure.key] if reading.failure else [lesson]
 
 
 def witness_of(event: Event) -> str:

@@ -105,9 +105,12 @@ def _demand(warning: StepWarning, status: Status, settings: Settings) -> str:
     return settings.policy if enough and warning.may_block else "warn"
 
 
-def warned_fields(findings: Findings, verdict: Verdict, settings: Settings) -> dict[str, Any]:
-    """Those of the review's `warned` event; none if it showed nothing."""
-    if not (findings.warnings or findings.reinforcements or findings.related):
+def warned_fields(
+    findings: Findings, verdict: Verdict, settings: Settings, nudge: str | None
+) -> dict[str, Any]:
+    """Those of the review's `warned` event; none if it showed nothing and stopped nothing."""
+    showed = findings.warnings or findings.reinforcements or findings.related
+    if not (showed or nudge or verdict.objection):
         return {}
     return {
         "lessons": [one.lesson_id for one in findings.warnings],
@@ -117,4 +120,6 @@ def warned_fields(findings: Findings, verdict: Verdict, settings: Settings) -> d
         "shadow": (settings.policy == "shadow" and not verdict.told.warnings) or None,
         "trial": verdict.trial or None,
         "rules": [one.rule for one in findings.warnings if one.rule] or None,
+        "refused": verdict.objection if verdict.objection in ("loop", "unchecked") else None,
+        "nudge": nudge,
     }

@@ -222,8 +222,12 @@ class RunState:
             reasons = list(step.held_for.values())
             rest = [one for one in told.warnings if one not in reasons]
             told = replace(told, warnings=reasons + rest)
-        if warned := warned_fields(findings, verdict, settings):
+        hushed = is_silent(settings)
+        nudge = None if hushed else news.nudge
+        if warned := warned_fields(findings, verdict, settings, nudge):
             step.lessons = warned["lessons"]
+            if step.call is not None and (hold or verdict.objection):
+                warned |= step.call.fields
             self.due.append(
                 Due("warned", step.id, {"step": step.id, "held": hold or None, **warned})
             )
@@ -231,7 +235,6 @@ class RunState:
         fixes = [w.lesson_id for w in findings.warnings if w.fix_kind in ("prepare", "written")]
         if fixes and step.action:
             self.offer(step.action.signature, fixes)
-        hushed = is_silent(settings)
         review = Review(
             step_id=step.id,
             query=step.call.query if step.call else "",
@@ -239,7 +242,7 @@ class RunState:
             status=answer.status,
             reason=answer.reason,
             decision=decision,
-            nudge=None if hushed else news.nudge,
+            nudge=nudge,
             drift=news.drift,
             policy=settings.policy,
             trial=verdict.trial,

@@ -34,7 +34,7 @@ def encode_event(kind: str, *, at: float, source: str, **fields: Any) -> bytes:
     event = {"v": EVENT_VERSION, "id": new_id(), "kind": kind, "at": at, "source": source}
     event |= {name: value for name, value in fields.items() if value is not None}
     # Here, so that no way in can forget it. What is recorded on purpose is kept as written.
-    if "tool" in event and (kind == "step" or event.get("masked")):
+    if "tool" in event and (kind in ("step", "warned") or event.get("masked")):
         _leave_out_contents(event)
     data = _encode(event).encode()
     if len(data) > MAX_EVENT_BYTES:
@@ -50,7 +50,7 @@ def _leave_out_contents(event: dict[str, Any]) -> None:
         event["tool"],
         event.get("args", {}),
         event.get("output", ""),
-        ok=event["ok"],
+        ok=event.get("ok", True),
         watched="watched" in event,
     )
     if output:

@@ -86,6 +86,14 @@ class Warned(_Event):
     told: Literal["briefing", "hint"] | None = None
     # The names of the rules that it hit. Their ids are among `lessons`.
     rules: list[Name] = []
+    # Why it was blocked, if for no lesson or rule: "loop" or "unchecked".
+    refused: Name | None = None
+    # The call, if it was blocked or held, since no step will then tell of it.
+    tool: Name | None = None
+    args: dict[str, Any] = {}
+    action: str | None = None
+    # The reminder of the goal that came with this review.
+    nudge: str | None = None
 
 
 class Enrolled(_Event):

@@ -1,7 +1,6 @@
 """The list of runs, and one run's timeline."""
 
 import functools
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -9,7 +8,9 @@ from dataclasses import replace
 from typing import get_args
 
 from forewarn_shared.activity.shapes import Cited, Having, Moment, Outcome, RunPage, Timeline
-from forewarn_shared.activity.summary import Seen, verdicts
+from forewarn_shared.activity.summary import Seen, in_reading_order, verdicts
+from forewarn_shared.activity.wording import alike_calls, call_text
+from forewarn_shared.causes.lines import readable
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_shared.templates import fill_template
@@ -52,6 +53,7 @@ async def list_runs(
     outcome: Outcome | None = None,
     having: Having | None = None,
     prefix: str | None = None,
+    words: str | None = None,
     after: str | None = None,
     limit: int = 50,
 ) -> RunPage:
@@ -60,7 +62,7 @@ async def list_runs(
     for what, value, kind in ("outcome", outcome, Outcome), ("having", having, Having):
         if value and value not in get_args(kind):
             raise InvalidInput(f"{what} must be one of {', '.join(get_args(kind))}")
-    texts = {"agent": agent, "outcome": outcome, "prefix": prefix}
+    texts = {"agent": agent, "outcome": outcome, "prefix": prefix, "words": words}
     filters = {what: clean_text(value) for what, value in texts.items() if value}
     await catch_up(services, name)
     async with services.database.statements() as tx:
@@ -87,8 +89,9 @@ def _check_page(skip: int, limit: int) -> None:
 
 
 async def timeline(
-    services: Services, name: str, run: str, *, skip: int = 0, limit: int = 500
+    services: Services, name: str, run: str, *, skip: int = 0, limit: int = 500, at: str = ""
 ) -> Timeline | None:
+    """With `at`, the page is the one that holds that event."""
     _check_page(skip, limit)
     run = clean_text(run)
     await catch_up(services, name)
@@ -98,7 +101,10 @@ async def timeline(
         if not rows or not seen:
             return None
         judged = verdicts(seen)
-        shown = [one for one in seen if one.kind in _SHOWN or one in judged or one.moment]
+        shown = in_reading_order(
+            [one for one in seen if one.kind in _SHOWN or one in judged or one.eventful]
+        )
+        skip = next((n - n % limit for n, one in enumerate(shown) if one.id == at), skip)
         page = shown[skip : skip + limit]
         events = await runs_store.events(tx, name, [one.id for one in page])
         cited = await _cited(tx, name, events.values())
@@ -113,14 +119,18 @@ async def timeline(
         )
         for one in page
     ]
-    return Timeline(rows[0], moments, skip + limit if shown[skip + limit :] else None, {**curves})
+    following = skip + limit if shown[skip + limit :] else None
+    return Timeline(rows[0], moments, skip, following, {**curves})
 
 
 async def _cited(tx: Transaction, name: str, events: Iterable[Event]) -> dict[str, Cited]:
-    ids = {from_hex(one) for event in events if isinstance(event, Warned) for one in event.lessons}
+    reviews = (event for event in events if isinstance(event, Warned))
+    ids = {from_hex(one) for event in reviews for one in (*event.lessons, *event.shown)}
     return {
         to_hex(lesson): Cited(
-            to_hex(lesson), trigger, said if recorded else fill_template(said, {})
+            to_hex(lesson),
+            trigger,
+            said if recorded else fill_template(said, {}) if trigger else readable(said),
         )
         for lesson, trigger, said, recorded in await runs_store.wordings(tx, name, ids)
     }
@@ -128,7 +138,13 @@ async def _cited(tx: Transaction, name: str, events: Iterable[Event]) -> dict[st
 
 def _moment(seen: Seen, event: Event, cited: Mapping[str, Cited]) -> Moment:
     line = functools.partial(
-        Moment, at=seen.at, source=seen.source, step=seen.step, ok=seen.ok, enforced=seen.enforced
+        Moment,
+        at=seen.at,
+        source=seen.source,
+        event=seen.id,
+        step=seen.step,
+        ok=seen.ok,
+        enforced=seen.enforced,
     )
     match event:
         case RunStarted():
@@ -136,19 +152,22 @@ def _moment(seen: Seen, event: Event, cited: Mapping[str, Cited]) -> Moment:
         case Said() | Anchored():
             return line(kind=event.kind, text=event.text)
         case Warned(told="briefing" | "hint" as told):
-            return line(kind=told, text=f"On {', '.join(event.shown)}")
+            return line(kind=told, lessons=[cited.get(one, Cited(one)) for one in event.shown])
         case Warned():
             lessons = [cited.get(one, Cited(one)) for one in event.lessons]
             return line(
                 kind="warning",
+                text=call_text(vars(event)),
+                refused=event.refused,
+                nudge=event.nudge,
                 lessons=lessons,
                 rules=event.rules,
                 shadow=seen.shadow,
                 held=event.held,
             )
         case Step():
-            call = event.action or f"{event.tool} {json.dumps(event.args, ensure_ascii=False)}"
-            return line(kind="step", text=call, output=event.output)
+            alike = alike_calls(event.tool, event.args, event.action) if event.ok else ""
+            return line(kind="step", text=call_text(vars(event)), output=event.output, alike=alike)
         case Decided():
             reasons = " ".join(event.reasons)
             return line(kind="loop", text=reasons, loop=event.action, detectors=event.detectors)

@@ -77,7 +77,7 @@ def held(options: Options, settings: Settings) -> None:
         print(f"{row['id']}: a {row['kind']} from {shorten(row['source'], 60)}")
         # Uncut: whoever accepts a text must have been able to read all of it.
         parts = [(name, row[name]) for name in ("reason", "about", "text", "rival") if row[name]]
-        print_table(parts, "<<", indent=2)
+        print_table([*parts, *row["details"].items()], "<<", indent=2)
         print()
     print(f"{counted(len(rows), 'item')} waiting.")
 

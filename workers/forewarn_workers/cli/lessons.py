@@ -178,7 +178,9 @@ def _print_lesson(row: dict[str, Any]) -> None:
         ("warned", times(given["given"])),
     ]
     if given["given"]:
-        ran = f"{given['ignored_and_failed']} then failed, {given['ignored_and_worked']} worked"
+        failed, alike = given["ignored_and_failed"], given["ignored_and_failed_alike"]
+        ran = f"{failed} then failed ({alike} in this very way), "
+        ran += f"{given['ignored_and_worked']} worked"
         after = f"the next step worked {times(given['next_step_worked'])}"
         after += f" and failed {times(given['next_step_failed'])}"
         lines += [("ignored", ran), ("heeded", f"{times(given['heeded'])}; {after}")]
@@ -237,7 +239,7 @@ def retire(options: Options, settings: Settings) -> None:
 
 
 def restore(options: Options, settings: Settings) -> None:
-    """Undo a pin, a retirement or a prune."""
+    """Undo a retirement or a prune, or else a pin."""
     _rule(options, settings, lambda rulings: rulings.restore())
 
 

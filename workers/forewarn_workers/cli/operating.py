@@ -9,7 +9,8 @@ from typing import TypeVar
 from forewarn_shared import addresses
 from forewarn_shared.errors import ForewarnError, InvalidInput, Unavailable
 from forewarn_shared.settings import Settings
-from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.cli.terminal import print_note
+from forewarn_workers.feed.lease import DELAYED, Lease, leased
 from forewarn_workers.runtime.services import Services, connect, is_outage
 from forewarn_workers.store import namespaces
 from forewarn_workers.store.database import Transaction, describe
@@ -84,6 +85,9 @@ def change(
         async with _existing(services):
             pass
         async with leased(services, settings.namespace, first, dry_run=dry_run) as lease:
-            return await work(lease)
+            result = await work(lease)
+        if lease.is_delayed:
+            print_note(DELAYED)
+        return result
 
     return operate(settings, held)

@@ -145,6 +145,8 @@ def _share(part: int, whole: int) -> str:
 
 
 def print_report(summary: dict[str, Any]) -> None:
+    from forewarn_workers.replay.report import conclusion
+
     total, before = summary["total"], summary.get("replayed_before", {})
     if skipped := before.get("skipped"):
         print(f"Skipped {counted(skipped, 'run')} that this namespace has from an earlier replay.")
@@ -186,6 +188,8 @@ def print_report(summary: dict[str, Any]) -> None:
     for status, count in summary["statuses"].items():
         if status != "checked":
             print(f"{counted(count, 'review')} had the status {status}.")
+
+    print("\n" + "\n".join(conclusion(summary)))
 
     if len(summary["files"]) > 1:
         print()

@@ -67,7 +67,7 @@ def register(commands: Commands) -> None:
 def _prepare(settings: Settings, work: Callable[["Lease"], Awaitable[T]]) -> T:
     """Creates the namespace if need be, so that a fleet's first step is steered already."""
     from forewarn_workers.cli.operating import operate
-    from forewarn_workers.feed.lease import leased
+    from forewarn_workers.feed.lease import DELAYED, leased
     from forewarn_workers.runtime.services import Services
     from forewarn_workers.store import namespaces
 
@@ -75,6 +75,8 @@ def _prepare(settings: Settings, work: Callable[["Lease"], Awaitable[T]]) -> T:
         async with leased(services, settings.namespace) as lease:
             is_new = await namespaces.load(lease.tx, lease.name) is None
             result = await work(lease)
+        if lease.is_delayed:
+            print_note(DELAYED)
         if is_new:
             print_note(f"namespace {lease.name} is new: no agent has used it yet")
         return result
@@ -127,7 +129,8 @@ def rules(options: Options, settings: Settings) -> None:
         print_json(rows)
         return
     for row in rows:
-        print(f"{row['name']}: {row['policy']}")
+        idle = {"no": "inactive", "in part": "inactive in part"}.get(row["in_force"])
+        print(f"{row['name']}: {row['policy']}" + (f", {idle} because of a mode" if idle else ""))
         parts = [("tool", row["tool"]), *(("when", one) for one in row["when"])]
         seen = f"{counted(row['hits'], 'call')}, {row['blocked']:,} stopped"
         print_table([*parts, ("advice", row["advice"]), ("hit", seen)], "<<", indent=2)

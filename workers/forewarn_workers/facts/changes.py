@@ -17,7 +17,7 @@ from forewarn_shared.facts.fact import (
 from forewarn_shared.facts.requests import Caller, Delete, Reserve, Restore
 from forewarn_shared.wire.events import new_id
 from forewarn_workers.facts.slot import Slot
-from forewarn_workers.feed.lease import Lease, credit_source
+from forewarn_workers.feed.lease import Lease, credit_source, trust_of
 from forewarn_workers.store import facts, namespaces, sources, vectors
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.target import Target
@@ -28,10 +28,10 @@ from forewarn_workers.store.target import Target
 _UNDELETED = {"deleted_by": None, "deleted_run": None, "deleted_at": None}
 
 
-async def delete(lease: Lease, caller: Caller, asked: Delete) -> bool:
-    """Tombstones every value of the key, forgotten and expired ones too."""
+async def delete(lease: Lease, caller: Caller, asked: Delete, only: str | None = None) -> bool:
+    """Tombstones every value of the key, forgotten and expired ones too, or `only` that one."""
     slot = await Slot.load(lease, caller.subject, asked.key)
-    alive = slot.having("alive")
+    alive = [one for one in slot.having("alive") if only in (None, one.id)]
     for value in alive:
         await slot.log("delete", caller, value, note=len(value.notes))
         for one in slot.with_repeats([slot.put(value, notes=(*value.notes, asked.reason))]):
@@ -60,6 +60,15 @@ async def restore(lease: Lease, caller: Caller, asked: Restore) -> Fact | None:
         await slot.log("restore", caller, value)
     await slot.save(caller)
     return slot.values[restored[0].id].public() if restored else None
+
+
+async def undelete(lease: Lease, caller: Caller, value: StoredFact) -> None:
+    """That one value, beside any others that are live."""
+    slot = await Slot.load(lease, value.subject, value.key)
+    for one in slot.with_repeats([value]):
+        slot.put(one, renewed_at=caller.now, **_UNDELETED)
+    await slot.log("restore", caller, value)
+    await slot.save(caller)
 
 
 async def reserve(lease: Lease, caller: Caller, asked: Reserve) -> str:
@@ -118,6 +127,7 @@ async def resolve(
     slot = await Slot.load(lease, value.subject, value.key)
     rivals = [one for one in slot.live(caller) if not same_text(one.text, value.text)]
     holders, writer = {one.source for one in rivals}, {value.source}
+    before = await trust_of(lease.tx, lease.name, caller.now, holders | writer)
     if winner == "old":
         ruling = {"deleted_by": caller.source, "deleted_run": caller.run, "deleted_at": caller.now}
         value = slot.put(value, status="rejected", **ruling)
@@ -131,7 +141,10 @@ async def resolve(
         if holders and value.replaces:
             await credit_source(lease, caller.now, writer, holders)
     rival = rivals[0].id if rivals else None
-    await slot.log("accept" if winner == "new" else "reject", caller, value, rival=rival)
+    after = await trust_of(lease.tx, lease.name, caller.now, holders | writer)
+    trust = {one: [round(before[one], 2), round(after[one], 2)] for one in sorted(after)}
+    moved = {"trust": trust} if after != before else {}
+    await slot.log("accept" if winner == "new" else "reject", caller, value, rival=rival, **moved)
     await slot.save(caller)
     return value.public()
 

@@ -1,5 +1,6 @@
 """A namespace opened for writing: one transaction, whose changes join the feed as it commits."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
@@ -26,7 +27,7 @@ from forewarn_shared.wire.feed import (
 )
 from forewarn_shared.wire.keys import HEAD_LIFE_MS, Keys
 from forewarn_workers.runtime.requests import refuse_if_revoked
-from forewarn_workers.runtime.services import Services
+from forewarn_workers.runtime.services import Services, is_outage
 from forewarn_workers.store import (
     audit,
     causes,
@@ -127,6 +128,11 @@ async def credit_source(lease: "Lease", now: float, winners: set[str], losers: s
         lease.credited.add(source)
 
 
+# Seconds for which a committed change waits for Redis.
+_PATIENCE = 3.0
+DELAYED = "It is saved, but has not reached agents yet. Workers send it once their servers answer."
+
+
 class Busy(Exception):
     """Another worker holds the lock."""
 
@@ -154,6 +160,8 @@ class Lease:
         self.stale = Stale()
         # Run after the commit, unless it was a dry run.
         self.afterwards: Callable[[Services, str], Awaitable[object]] | None = None
+        # Set after the commit, if a server was away before replicas could be told.
+        self.is_delayed = False
         self._locks: set[Lock] = set()
         self.has_stopped_counting = self._new_epoch = False
 
@@ -315,9 +323,16 @@ async def leased(
         await queues.add_stale(tx, name, lease.stale)
         is_written = lease._locks & {"operator", "lease"} or lease.counts
         changed = bool(is_written) and await lease._write_change()
-    if changed:
-        await publish(services, name)
-    if lease.entries or lease.facts or lease._new_epoch:
-        await services.ring("embed")
-    if lease.afterwards:
-        await lease.afterwards(services, name)
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            if changed:
+                await publish(services, name)
+            if lease.entries or lease.facts or lease._new_epoch:
+                await services.ring("embed")
+        if lease.afterwards:
+            await lease.afterwards(services, name)
+    except Exception as error:
+        # The change is made, so this must not pass for its failure. Workers send it in the end.
+        if not is_outage(error):
+            raise
+        lease.is_delayed = True

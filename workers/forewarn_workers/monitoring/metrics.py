@@ -8,6 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
+from forewarn_shared.activity.figures import FIGURES
+
 
 class Metric(NamedTuple):
     # Without the prefix. One that ends in `_total` is a counter, and any other a gauge.
@@ -29,9 +31,11 @@ COUNTED = (
     Metric("reviews_degraded_total", "reviews that were `degraded`"),
     Metric("reviews_stale_total", "reviews that were `stale`"),
     Metric("reviews_unchecked_total", "reviews that were `unchecked`"),
-    Metric("review_warnings_total", "warnings given"),
-    Metric("briefings_total", "runs that were given a briefing"),
-    Metric("hints_total", "hints given after a failure"),
+    Metric(
+        "review_warnings_total", "lessons and rules that reviews cited; one review may cite several"
+    ),
+    Metric("briefings_total", "briefings that clients handed out"),
+    Metric("hints_total", "hints that clients handed out"),
     Metric("review_confidence_total", "the sum of the reviews' confidences"),
     Metric("last_review_confidence", "the confidence of the review that was last reported"),
     Metric("records_total", "mistakes and successes that clients recorded in so many words"),
@@ -54,8 +58,7 @@ SIZES = (
     Metric("removed_lessons", "lessons that were pruned, retired or rejected"),
     Metric("merged_phrasings", "phrasings that were merged into an earlier lesson"),
     Metric("repeated_sightings", "sightings of a lesson that was known already"),
-    Metric("warnings_came_true", "warned steps that ran and failed"),
-    Metric("warnings_proved_false", "warned steps that ran and worked"),
+    *(Metric(name, figure.meaning) for name, figure in FIGURES.items()),
 )
 
 FLEET = (

@@ -1,17 +1,17 @@
 """Causes as an operator sees them, with their evidence and what they have cost."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from forewarn_shared.causes import scope_of
+from forewarn_shared.causes import TOLD, scope_of
 from forewarn_shared.causes.lines import readable
 from forewarn_shared.hashing import from_hex, to_hex
 from forewarn_shared.lessons.causes import CauseEvidence, served_cause, why_unserved
-from forewarn_shared.review import DAY, moment
+from forewarn_shared.review import moment
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import fill_template
-from forewarn_workers.store import activity, causes
+from forewarn_workers.store import activity, causes, meetings, ranking
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -46,7 +46,7 @@ async def list_causes(
     for start in range(0, len(keys), _PAGE):
         for cause in (await causes.evidence(tx, namespace, keys[start : start + _PAGE])).values():
             row = cause_summary(cause, settings)
-            text = f"{row['operation']} {row['line']}".lower()
+            text = f"{row['operation']} {row['line']} {row['remedy'] or ''}".lower()
             if (
                 (everything or not why_unserved(cause))
                 and all(word.lower() in text for word in words)
@@ -102,10 +102,56 @@ def cause_summary(cause: CauseEvidence, settings: Settings) -> Row:
     }
 
 
-async def cause_costs(tx: Transaction, namespace: Namespace, cause: CauseEvidence) -> list[Row]:
-    """Its runs, calls and seconds for each day and place, the latest first."""
-    return [
-        {"day": moment(period * DAY).date().isoformat(), "place": place.replace("\n", " ")}
-        | {"runs": runs, "calls": calls, "seconds": seconds}
-        for period, place, runs, calls, seconds in await causes.costs(tx, namespace, cause.id)
-    ]
+async def costliest(
+    tx: Transaction, namespace: Namespace, settings: Settings, *, most: int, **which: Any
+) -> list[Row]:
+    """Of the causes that one run can tell another of. `which` is as `ranking.ranked` takes it."""
+    rows: list[Row] = []
+    for skip in range(0, 5 * _PAGE, _PAGE):
+        page = await ranking.ranked(tx, namespace, only="causes", most=_PAGE, skip=skip, **which)
+        # Few at first, as most of the top are told.
+        for part in page[: 3 * most], page[3 * most :]:
+            found = await causes.evidence(tx, namespace, [one.id for one in part]) if part else {}
+            for cost in part:
+                if (row := cause_summary(found[cost.id], settings))["kind"] in TOLD:
+                    spent = await cause_costs(tx, namespace, cost.id, **which)
+                    rows.append(row | spent)
+                if len(rows) == most:
+                    return rows
+        if len(page) < _PAGE:
+            break
+    return rows
+
+
+async def cause_costs(
+    tx: Transaction,
+    namespace: Namespace,
+    key: int,
+    *,
+    place: str | None = None,
+    first_period: int = 0,
+    **_: Any,
+) -> Row:
+    """Its runs, calls and seconds in all, `by_place` and `by_day`, and its `trend`."""
+    by_place: dict[str, Counter[str]] = defaultdict(Counter)
+    by_day: dict[int, Counter[str]] = defaultdict(Counter)
+    every = await causes.costs(tx, namespace, key)
+    there = [row for row in every if place in (None, row.place)]
+    for row in there:
+        if row.period >= first_period:
+            spent = {"runs": row.runs, "calls": row.calls, "seconds": int(row.seconds)}
+            by_place[row.place].update(spent)
+            by_day[row.period].update(spent)
+    return {
+        **{
+            name: sum(one[name] for one in by_day.values()) for name in ("runs", "calls", "seconds")
+        },
+        "by_place": dict(sorted(by_place.items(), key=lambda pair: (-pair[1]["runs"], pair[0]))),
+        "by_day": by_day,
+        "trend": await meetings.trend(tx, namespace, key, {row.place for row in there}),
+    }
+
+
+def context_of(place: str) -> dict[str, str]:
+    """The labels of a run in that place."""
+    return dict(label.partition("=")[::2] for label in place.split("\n") if label)

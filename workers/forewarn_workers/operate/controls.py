@@ -111,12 +111,17 @@ def _scope(agent: str | None, tool: str | None) -> Scope:
 
 
 async def list_rules(tx: Transaction, namespace: str) -> list[Row]:
-    """Each has the fields of its `Rule`, with `id`, `hits`, `blocked`, `set_at` and `set_by`."""
+    """Each has the fields of its `Rule`, with `id`, `hits`, `blocked`, `set_at` and `set_by`.
+
+    `in_force` is `yes`, `no` or `in part`: in the modes `shadow` and `off` a rule does nothing.
+    """
     stored = await controls.standing(tx, namespace, "rule")
     ids = [rule_from(one.body).id for one in stored]
     hits = await controls.hits(tx, namespace, ids)
+    whole = await controls.load(tx, namespace)
     return [
         {**described(one), "id": id_, **hits.get(id_, {"hits": 0, "blocked": 0})}
+        | {"in_force": whole.in_force(rule_from(one.body))}
         for one, id_ in zip(stored, ids, strict=True)
     ]
 
@@ -136,7 +141,7 @@ async def add_rules(lease: Lease, rules: Sequence[Rule], actor: str) -> dict[str
         old = known.get(rule.name)
         done[rule.name] = what = "unchanged" if old == rule else "replaced" if old else "added"
         if old != rule:
-            details = {"rule": rule.name, "tool": rule.tool, "policy": rule.policy}
+            details = _audited(rule) | ({"was": _in_words(old)} if old else {})
             body, action = rule.as_dict(), f"rule_{what}"
             await record(
                 lease, "rule", rule.name, body, action=action, actor=actor, details=details
@@ -145,11 +150,21 @@ async def add_rules(lease: Lease, rules: Sequence[Rule], actor: str) -> dict[str
 
 
 async def remove_rule(lease: Lease, name: str, actor: str) -> None:
-    if all(one.name != name for one in await controls.standing(lease.tx, lease.name, "rule")):
+    rules = (await controls.load(lease.tx, lease.name)).rules
+    if (rule := next((one for one in rules if one.name == name), None)) is None:
         raise InvalidInput(f"namespace {lease.name} has no rule {name:.64}")
     await record(
-        lease, "rule", name, None, action="rule_removed", actor=actor, details={"rule": name}
+        lease, "rule", name, None, action="rule_removed", actor=actor, details=_audited(rule)
     )
+
+
+def _audited(rule: Rule) -> Row:
+    said = rule.as_dict()
+    return {"rule": said.pop("name"), **said}
+
+
+def _in_words(rule: Rule) -> str:
+    return f"{rule.policy} {rule.trigger}: {rule.advice}"
 
 
 # Starts and ends the experiments that hold a share of runs out in shadow.

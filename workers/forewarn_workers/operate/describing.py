@@ -1,17 +1,18 @@
 """Lessons and incidents as an operator sees them, with their evidence."""
 
-import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from forewarn_shared.activity.summary import fared, fared_loose
 from forewarn_shared.hashing import to_hex
-from forewarn_shared.lessons.evidence import ActionEvidence, LessonEvidence
+from forewarn_shared.lessons.evidence import ActionEvidence, FixEvidence, LessonEvidence
 from forewarn_shared.lessons.memory import INCIDENT_LAPSES, is_retired
 from forewarn_shared.lessons.serving import fix_id, memory_of, served_fix, why_withheld
 from forewarn_shared.review import SEVERITIES, moment
 from forewarn_shared.settings import Settings
 from forewarn_shared.templates import fill_template
-from forewarn_workers.store import incidents, lessons, links
+from forewarn_workers.store import incidents, lessons, links, meetings, runs
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Namespace
 
@@ -84,38 +85,55 @@ async def in_full(
     name = namespace.name
     [summary] = await summarise(tx, namespace, [lesson], settings)
     record = (await lessons.warning_record(tx, namespace, [lesson]))[lesson.id]
-    following = await lessons.after_heeding(tx, name, [to_hex(one) for one in lesson.members])
+    given = await _warnings(tx, namespace, lesson)
     linked = await lessons.unmerged(
         tx, namespace, await links.with_linked(tx, name, [lesson.signature])
     )
-    original = await incidents.latest_original(tx, name, lesson.signature, lesson.id)
+    met = await meetings.meetings(tx, namespace, lesson.members, 1)
+    step = met[0].step if met and (lesson.harmful or not lesson.recorded) else None
     served = served_fix(lesson, settings.fix_min_runs)
     return summary | {
         "warnings": {
-            "given": record.given,
-            "heeded": max(0, record.given - record.came_true - record.proved_false),
-            "blocked": record.blocked,
-            "ignored_and_failed": record.came_true,
-            "ignored_and_worked": record.proved_false,
-            "next_step_worked": following[True],
-            "next_step_failed": following[False],
+            "given": given["warnings"],
+            "heeded": given["heeded"],
+            "blocked": given["blocked"],
+            "ignored_and_failed": given["proved_right"],
+            "ignored_and_failed_alike": given["same_failure"],
+            "ignored_and_worked": given["proved_wrong"],
+            "next_step_worked": given["next_step_worked"],
+            "next_step_failed": given["next_step_failed"],
             "worked_after_fix": record.fixed,
         },
-        "mined_fixes": [
-            {
-                "fix_id": to_hex(fix_id(fix)),
-                "text": fill_template(fix.text, {}),
-                "runs": fix.runs,
-                "hazard": fix.hazard,
-                "served": fix is served,
-            }
-            for fix in lesson.fixes
-        ],
+        "mined_fixes": mined_fixes(lesson, [served]),
         "phrasings": [
             [one.trigger, one.feedback, one.outcome] for one in linked if one.id in lesson.members
         ],
-        "latest_step": original and json.loads(original),
+        "latest_step": step,
+        "cause_id": to_hex(lesson.cause) if lesson.cause else None,
     }
+
+
+def mined_fixes(lesson: LessonEvidence, served: Collection[FixEvidence | None]) -> list[Row]:
+    return [
+        {
+            "fix_id": to_hex(fix_id(fix)),
+            "text": fill_template(fix.text, {}),
+            "runs": fix.runs,
+            "hazard": fix.hazard,
+            "served": fix in served,
+        }
+        for fix in lesson.fixes
+    ]
+
+
+async def _warnings(tx: Transaction, namespace: Namespace, lesson: LessonEvidence) -> Counter[str]:
+    """By the rules that the overview and `stats` count with."""
+    own = await meetings.sightings(tx, namespace, lesson.members)
+    units = await meetings.warned(tx, namespace.name, lesson.members)
+    found: Counter[str] = Counter()
+    for unit, events in (await runs.seen(tx, namespace.name, units)).items():
+        found += (fared if unit.run else fared_loose)(lesson.members, own, events)
+    return found
 
 
 async def list_incidents(tx: Transaction, namespace: Namespace, now: float, most: int) -> list[Row]:

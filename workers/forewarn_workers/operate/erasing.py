@@ -12,7 +12,7 @@ from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.keys import Keys
 from forewarn_workers.activity.adding_up import add_up_now
 from forewarn_workers.facts.changes import erase_facts
-from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.feed.lease import Lease, leased, publish
 from forewarn_workers.fold.rebuilding import bring_up_to_date
 from forewarn_workers.fold.recounting import uncounted
 from forewarn_workers.fold.serving import serve, serve_lessons
@@ -57,6 +57,8 @@ async def erase(
         tie = min(roots, default=""), subject_hash(target.subject)
         await erasing.tie(lease.tx, name, [(run, *tie) for run in target.runs], time.time())
     if not dry_run:
+        # It is not done until the feed and the snapshot have gone.
+        await publish(services, name)
         await in_redis.erase(redis, keys, found, doomed_keys)
         loose = {Unit(minute=minute_of(one.at)) for one in doomed.values() if one.run is None}
         await add_up_now(services, name, {*map(Unit, runs | target.runs), *loose})

@@ -7,6 +7,7 @@ from forewarn_shared.errors import InvalidInput
 from forewarn_shared.lessons.evidence import Removal
 from forewarn_shared.wire.keys import NAMESPACES, Keys
 from forewarn_shared.wire.requests import SCRATCH_PREFIX
+from forewarn_workers.activity.adding_up import catch_up
 from forewarn_workers.facts.requests import FactRequests
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import Snapshots
@@ -21,6 +22,9 @@ from forewarn_workers.store import access, events, namespaces
 from forewarn_workers.store.health import totals
 
 Body = dict[str, Any]
+
+# Seconds that `stats` spends on events which no worker has added up yet.
+_ADDING_UP = 4.0
 
 
 def handlers(services: Services) -> dict[str, Handler]:
@@ -67,6 +71,7 @@ def handlers(services: Services) -> dict[str, Handler]:
 
     async def on_stats(name: str, _: Body) -> Body:
         keys = Keys(name)
+        await catch_up(services, name, _ADDING_UP)
         async with services.database.statements() as tx:
             held = await totals(tx, name)
         return {

@@ -45,6 +45,7 @@ async def revoke(lease: Lease, scope: Revocation, actor: str) -> Row:
         raise InvalidInput(f"namespace {lease.name} has no source {scope.source}")
     taught = await sources.actions_taught(tx, lease.name, scope.source)
     before, alive = await _texts(lease, taught), await _live_facts(lease)
+    is_new = scope not in namespace.revocations
     events = await sources.event_count(tx, lease.name, scope)
     await _withdraw(lease, list(dict.fromkeys([*namespace.revocations, scope])))
     withdrawn = {one for one, _ in before - await _texts(lease, taught)}
@@ -52,7 +53,8 @@ async def revoke(lease: Lease, scope: Revocation, actor: str) -> Row:
     shown = await sources.runs_shown(tx, lease.name, withdrawn | alive[scope.source])
     await serve_facts(lease)
     gone = set().union(*alive.values()).difference(*(await _live_facts(lease)).values())
-    await _audit(lease, "source_revoked", actor, scope)
+    if is_new:
+        await _audit(lease, "source_revoked", actor, scope)
     horizon = namespace.evidence_from * DAY
     reaches_back = not scope.is_whole and horizon > 0 and (scope.since or 0) < horizon
     return {

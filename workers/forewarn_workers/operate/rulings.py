@@ -1,7 +1,7 @@
 """What people decide about a lesson. Each ruling is audited, and reaches every replica."""
 
 import time
-from typing import Any
+from typing import Any, get_args
 
 from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import from_hex, to_hex
@@ -66,12 +66,13 @@ class Rulings:
     async def retire(self, why: Removal) -> None:
         # A client's clock may be ahead of ours.
         at = max(time.time(), self.lesson.last_seen)
-        await self.rule(
-            f"lesson_{why}", pinned=None, removed_as=why, removed_at=at, removed_by=self._actor
-        )
+        await self.rule(f"lesson_{why}", removed_as=why, removed_at=at, removed_by=self._actor)
 
     async def restore(self) -> None:
-        await self.rule("lesson_restored", pinned=None, removed_as=None, removed_at=None)
+        """Undoes the latest ruling: a retirement, which a pin outlasts, or else the pin."""
+        is_removed = why_withheld(self.lesson) in get_args(Removal)
+        unpinned = {} if is_removed else {"pinned": None}
+        await self.rule("lesson_restored", removed_as=None, removed_at=None, **unpinned)
 
     async def set_fix(self, text: str) -> None:
         if not 0 < len(text.strip()) <= _LONGEST_FIX:

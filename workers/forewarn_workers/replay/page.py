@@ -7,10 +7,11 @@ from importlib.metadata import version
 
 from markupsafe import Markup
 
+from forewarn_shared.activity.figures import FIGURES
 from forewarn_shared.settings import Settings
 from forewarn_workers.pages.charts import Series, bar_chart
 from forewarn_workers.pages.templating import environment, stylesheet
-from forewarn_workers.replay.report import Report
+from forewarn_workers.replay.report import Report, conclusion
 
 _MOST_BARS = 24
 _MOST_FILES = 30
@@ -22,6 +23,8 @@ def render(report: Report, settings: Settings, *, namespace: str | None, isolate
     template = environment(__package__).get_template("report.html")
     return template.render(
         summary=summary,
+        conclusion=conclusion(summary),
+        figures=FIGURES,
         total=summary["total"],
         files=files[:_MOST_FILES],
         charts=_charts(report.course),

@@ -8,11 +8,12 @@ from typing import Any
 from forewarn import Review, StepWarning
 from forewarn_shared.calls import read_call
 from forewarn_shared.causes import TOLD, read_failure
-from forewarn_shared.controls.rules import Rule
+from forewarn_shared.controls.rules import Rule, is_rule
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.hashing import from_hex
 from forewarn_shared.loops.signals import interrupts
 from forewarn_shared.privacy.outgoing import Outgoing, SafeCall
-from forewarn_shared.prompt import shorten
+from forewarn_shared.prompt import shorten, times
 from forewarn_shared.results import read_result
 from forewarn_shared.review import Findings
 from forewarn_shared.run.policy import objection
@@ -26,6 +27,8 @@ from forewarn_workers.replay.player import Played
 
 REDACTING = Outgoing(None, {})
 MOST_LISTED = 10
+# A run's first failure on a cause is a repeat once this many runs have met the cause.
+EARLIER_RUNS = 2
 
 
 @dataclass
@@ -121,6 +124,7 @@ class _Cause:
 class Causes:
     def __init__(self) -> None:
         self._causes: dict[int, _Cause] = {}
+        self._repeats: Counter[str] = Counter()
 
     def add(self, played: Played) -> None:
         """A run counts once for each cause, by its first failure on it."""
@@ -144,11 +148,17 @@ class Causes:
                 error = fill_template(error_template(tool, args, failure.line), {})
                 cause = self._causes[failure.key] = _Cause(failure.kind, error)
             item, hint = briefed.get(failure.key), played.hints.get(index)
+            if cause.runs >= EARLIER_RUNS and failure.kind in TOLD:
+                remedied = bool(hint or (item and item.remedy))
+                self._repeats.update(runs=1, briefed=item is not None, remedied=remedied)
             cause.runs += 1
             cause.briefed += item is not None
             cause.hinted += hint is not None
             if (told := item or hint) is not None:
                 cause.kind, cause.remedy = told.kind or cause.kind, told.remedy or cause.remedy
+
+    def repeats(self) -> dict[str, int]:
+        return {name: self._repeats[name] for name in ("runs", "briefed", "remedied")}
 
     def shared(self) -> list[dict[str, Any]]:
         """Those that several runs met, and of which one run can tell another."""
@@ -250,6 +260,29 @@ _FIGURES = (
 )
 
 
+def conclusion(summary: dict[str, Any]) -> list[str]:
+    """What the guard would be worth to these agents, and what to do next."""
+    total, repeats = summary["total"], summary["repeats"]
+    if not total["failures"]:
+        return ["No call failed, so there is nothing to learn from. Only rules would help here."]
+    if repeats["runs"]:
+        said = [
+            f"Runs met a cause that two earlier runs had met {times(repeats['runs'])}. "
+            f"The briefing had named it in {repeats['briefed'] / repeats['runs']:.0%} of those, "
+            f"and a remedy was given in {repeats['remedied'] / repeats['runs']:.0%}."
+        ]
+    else:
+        said = ["No three runs met the same cause, so briefings have little to offer yet."]
+    if not total["blocked"]:
+        said.append("Start with the default policy, which blocks nothing.")
+    elif total["blocked_good"]:
+        refused = f"{total['blocked_good']:,} of the {total['blocked']:,} calls"
+        said.append(f"Start with the default policy: {refused} that block would refuse worked.")
+    else:
+        said.append("The block policy looks safe here: no call that it would refuse worked.")
+    return said
+
+
 class Report:
     def __init__(self, settings: Settings, rules: Sequence[Rule] = ()) -> None:
         self._blocking = settings.model_copy(update={"policy": "block"})
@@ -272,8 +305,9 @@ class Report:
         failed = played.run.success is False
         silently = failed and not figures["failures"]
         figures.update(runs=1, failed_runs=failed, failed_silently=silently)
+        items = played.briefing.items if played.briefing else []
         # The namespace's own rules are in every briefing, whatever the runs have taught.
-        briefed = any(item.kind for item in played.briefing.items) if played.briefing else False
+        briefed = any(not is_rule(from_hex(item.id)) for item in items)
         figures.update(briefed_runs=briefed, hints=len(played.hints))
         self._files[played.trace].update(figures)
         self.course.append((figures["failures"], figures["came_true"], figures["false_alarms"]))
@@ -299,6 +333,7 @@ class Report:
             **({"drift": dict(self._drift)} if self._drift else {}),
             **({"replayed_before": dict(self._repeats)} if self._repeats else {}),
             "files": files,
+            "repeats": self._causes.repeats(),
             "causes": self._causes.shared(),
             "repeated_failures": self._kinds.repeated_failures(),
             "false_alarms": self._kinds.false_alarms(),

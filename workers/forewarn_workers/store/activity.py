@@ -41,6 +41,12 @@ async def span(tx: Transaction, namespace: str) -> tuple[int, int] | None:
     return None if first is None else (first, last)
 
 
+async def totals(tx: Transaction, namespace: str) -> Counts:
+    sums = ", ".join(f"coalesce(sum({name}), 0)::bigint" for name in Counts._fields)
+    sql = f"SELECT {sums} FROM activity WHERE namespace = :namespace"
+    return Counts(*(await tx.rows(sql, namespace=namespace))[0])
+
+
 async def counts(tx: Transaction, namespace: str, starts: range) -> dict[int, Counts]:
     """By the first minute of each bucket."""
     rows = await tx.rows(

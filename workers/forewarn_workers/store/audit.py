@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, Double, Identity, Index, Text
 
 from forewarn_shared.hashing import digest
+from forewarn_shared.lessons.memory import OPERATOR
 from forewarn_shared.wire.events import new_id
 from forewarn_workers.store import lessons
 from forewarn_workers.store.database import Transaction
@@ -63,7 +64,7 @@ async def append(
     run: str | None = None,
     details: Mapping[str, Any] | None = None,
 ) -> None:
-    """`details` is for ids, numbers and the names of rules, never for remembered text."""
+    """`details` is for ids, numbers and operators' rules, never for what agents wrote."""
     key_id = None if key is None else digest(key)
     row = AuditRow(
         new_id(), at, action, actor, source, key_id, fact, lesson, run, {**(details or {})}
@@ -93,13 +94,15 @@ async def search(
     limit: int | None = 100,
     skip: int = 0,
 ) -> list[AuditRow]:
-    """The latest rows that pass every filter, oldest first. `source` also matches the actor."""
+    """The latest rows that pass every filter, oldest first. `source` also matches who acted."""
     key_id = None if key is None else digest(key)
     lesson = None if lesson is None else await lessons.current_id(tx, namespace, lesson)
     filters = {"key_id": key_id, "lesson": lesson, "source": source, "run": run}
     given = {name: value for name, value in filters.items() if value is not None}
     tests = "".join(
-        " AND :source IN (source, actor)" if name == "source" else f" AND {name} = :{name}"
+        " AND (source = :source OR actor IN (:source, :operator))"
+        if name == "source"
+        else f" AND {name} = :{name}"
         for name in given
     )
     rows = await tx.rows(
@@ -108,6 +111,7 @@ async def search(
         namespace=namespace,
         limit=limit,
         skip=skip,
+        operator=f"{OPERATOR}:{source}",
         **given,
     )
     return [

@@ -200,7 +200,7 @@ async def lifetimes(tx: Transaction, namespace: str) -> list[tuple[float, float,
     return [(*row,) for row in rows]
 
 
-# Reservations, and the outcomes that make a repeated request harmless. Neither holds text.
+# Reservations, and the outcomes that make a repeated request or form harmless. Neither holds text.
 
 
 table(

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from forewarn_shared.controls.rules import RULE_IDS
-from forewarn_workers.store import transfer
+from forewarn_shared.activity.figures import figures_of
+from forewarn_workers.store import activity, transfer
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.events import ERASED
 from forewarn_workers.store.migrate import VERSION_TABLE
@@ -105,17 +105,10 @@ async def totals(tx: Transaction, namespace: str) -> dict[str, int]:
            (SELECT count(*) AS merged_phrasings FROM links
             WHERE namespace = :namespace AND root <> lesson AND lesson IN (
                 SELECT lesson FROM lesson_counts WHERE namespace = :namespace)) merged,
-           (SELECT coalesce(sum(given), 0) AS warnings_given,
-                   greatest(0, sum(given - came_true - proved_false)) AS warnings_heeded,
-                   coalesce(sum(came_true), 0) AS warnings_came_true,
-                   coalesce(sum(proved_false), 0) AS warnings_proved_false
-            FROM warning_counts
-            WHERE namespace = :namespace AND source NOT IN (TABLE left_out)
-                  AND lesson NOT BETWEEN 0 AND {RULE_IDS}) warned,
            (SELECT count(*) AS vectors FROM vectors WHERE namespace = :namespace) d,
            (SELECT count(*) AS texts_to_embed FROM texts
             WHERE namespace = :namespace AND NOT embedded) e,
            (SELECT count(*) AS events_to_fold FROM unfolded WHERE namespace = :namespace) f""",
         namespace=namespace,
     )
-    return dict(row._mapping)
+    return dict(row._mapping) | figures_of(await activity.totals(tx, namespace))

@@ -116,18 +116,3 @@ async def incidents(
         **namespace.scope,
     )
     return [Incident(**row._mapping) for row in rows]
-
-
-async def latest_original(
-    tx: Transaction, namespace: str, signature: int, lesson: int
-) -> str | None:
-    """The body of the latest stored step that taught the lesson."""
-    body: str | None = await tx.value(
-        """SELECT body FROM outcomes o JOIN events e ON e.namespace = o.namespace AND e.id = event
-           WHERE o.namespace = :namespace AND scope = :signature AND lesson = :lesson
-           ORDER BY o.at DESC LIMIT 1""",
-        namespace=namespace,
-        signature=signature,
-        lesson=lesson,
-    )
-    return body

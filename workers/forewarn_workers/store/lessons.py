@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Literal
+from typing import Any
 
+from forewarn_shared.errors import InvalidInput
 from forewarn_shared.hashing import to_hex
 from forewarn_shared.lessons.evidence import (
     ActionEvidence,
@@ -22,6 +23,7 @@ from forewarn_workers.store import fixes, links
 from forewarn_workers.store.database import Transaction, like_patterns
 from forewarn_workers.store.namespaces import SOURCES, Namespace
 
+_MOST_WORDS = 12
 _RULING = [field.name for field in fields(Ruling)]
 _WORDING = ", ".join(
     f"(array_agg({column} ORDER BY earliest))[1] AS {column}"
@@ -29,14 +31,6 @@ _WORDING = ", ".join(
 )
 # Rows from 0.1.0 do not say, but have the hash of a subject after that of their run.
 _OF_SUBJECT = "coalesce(of_subject, cardinality(origins) > 1)"
-_RULED = "lesson IN (SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND {})"
-_ONLY = {
-    None: "true",
-    "mistakes": "NOT ok",
-    "successes": "ok",
-    "pinned": _RULED.format("pinned"),
-    "retired": _RULED.format("removed_as IS NOT NULL"),
-}
 
 
 async def unmerged(
@@ -167,29 +161,55 @@ async def signature_of(tx: Transaction, namespace: str, lesson: int) -> int | No
 
 
 async def ranked(
-    tx: Transaction,
-    namespace: Namespace,
-    words: Sequence[str],
-    most: int,
-    skip: int = 0,
-    *,
-    only: Literal["mistakes", "successes", "pinned", "retired"] | None = None,
-    latest: bool = False,
+    tx: Transaction, namespace: Namespace, words: Sequence[str], most: int, skip: int = 0
 ) -> list[tuple[int, int]]:
-    """Id and signature of the lessons that hold all the words: most frequent, or latest, first."""
-    holds = """lower(concat_ws(' ', trigger, feedback, outcome))
-               LIKE ALL (ARRAY(SELECT lower(unnest(CAST(:patterns AS text[])))))"""
+    """Id and signature of the lessons that hold all the words, the most frequent first."""
+    holding = "".join(
+        f" AND lesson IN ({holders(f':word{n}', 'lesson')})" for n in range(len(words))
+    )
     rows = await tx.rows(
-        f"""SELECT lesson, signature FROM lesson_counts WHERE {SOURCES} AND {_ONLY[only]}
-            AND {holds if words else "true"} GROUP BY lesson, signature
-            ORDER BY {"" if latest else "sum(frequency) DESC,"} max(last_seen) DESC, lesson
+        f"""SELECT lesson, signature FROM lesson_counts WHERE {SOURCES}{holding}
+            GROUP BY lesson, signature ORDER BY sum(frequency) DESC, max(last_seen) DESC, lesson
             LIMIT :most OFFSET :skip""",
-        patterns=like_patterns(words),
         most=most,
         skip=skip,
+        **word_values(words),
         **namespace.scope,
     )
     return [(lesson, signature) for lesson, signature in rows]
+
+
+def word_values(words: Sequence[str]) -> dict[str, Any]:
+    if len(words) > _MOST_WORDS:
+        raise InvalidInput(f"search for up to {_MOST_WORDS} words at a time")
+    return {f"word{number}": pattern for number, pattern in enumerate(like_patterns(words))}
+
+
+def holders(word: str, column: str) -> str:
+    """SQL for this column of the lessons that hold the word, in their chain or in a fix."""
+    return f"""SELECT {column} FROM lesson_counts WHERE {SOURCES} AND (
+        concat_ws(' ', trigger, feedback, outcome) ILIKE {word} OR lesson IN (
+            SELECT lesson FROM fixes WHERE {SOURCES} AND text ILIKE {word} UNION
+            SELECT lesson FROM lesson_rulings WHERE namespace = :namespace AND fix ILIKE {word}))"""
+
+
+async def of_cause(tx: Transaction, namespace: Namespace, cause: int, most: int) -> list[int]:
+    """The actions that have met it, those of most runs first."""
+    return await tx.column(
+        f"""SELECT signature FROM lesson_counts WHERE {SOURCES} AND cause = :cause
+            GROUP BY signature ORDER BY sum(runs) DESC, sum(frequency) DESC, signature
+            LIMIT :most""",
+        cause=cause,
+        most=most,
+        **namespace.scope,
+    )
+
+
+async def worded_as(tx: Transaction, namespace: Namespace, trigger: str) -> list[int]:
+    """The lessons of steps whose call is shown as this template."""
+    sql = f"""SELECT DISTINCT lesson FROM lesson_counts WHERE {SOURCES} AND trigger = :trigger
+              AND (harmful OR NOT recorded)"""
+    return await tx.column(sql, trigger=trigger, **namespace.scope)
 
 
 async def warning_record(
@@ -208,26 +228,6 @@ async def warning_record(
     )
     found = {lesson: WarningRecord(*counts) for lesson, *counts in rows}
     return {lesson.id: found.get(lesson.id, WarningRecord()) for lesson in lessons}
-
-
-async def after_heeding(tx: Transaction, namespace: str, lesson_ids: list[str]) -> dict[bool, int]:
-    """Where a warned step was not run: how often the run's next step worked, and failed."""
-    rows = await tx.rows(
-        """SELECT (SELECT ok FROM events WHERE namespace = :namespace AND run = w.run
-                   AND kind = 'step' AND (at, position) > (w.at, w.position)
-                   ORDER BY at, position LIMIT 1) AS next_ok, count(*)
-           FROM events w WHERE namespace = :namespace AND kind = 'warned'
-           AND CASE WHEN kind = 'warned' AND body LIKE ANY(CAST(:patterns AS text[]))
-                    THEN body::jsonb->'lessons' ?| CAST(:ids AS text[]) END
-           AND NOT EXISTS (SELECT FROM events WHERE namespace = :namespace AND run = w.run
-                           AND kind = 'step' AND step = w.step)
-           GROUP BY next_ok""",
-        namespace=namespace,
-        ids=lesson_ids,
-        # Spares the parsing of nearly every body.
-        patterns=like_patterns(lesson_ids),
-    )
-    return {True: 0, False: 0} | {ok: count for ok, count in rows if ok is not None}
 
 
 async def rule(tx: Transaction, namespace: str, changes: Mapping[int, Mapping[str, Any]]) -> None:

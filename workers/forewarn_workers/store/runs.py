@@ -1,18 +1,22 @@
 """One row for each run, worked out from its events. No row holds any of a run's text."""
 
 import asyncio
+import functools
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, Boolean, Column, Double, Index, Integer, Text, text
+from sqlalchemy import ARRAY, BigInteger, Boolean, Column, Double, Index, Integer, Text, text
 
 from forewarn_shared.activity.shapes import Counts, RunRow
 from forewarn_shared.activity.summary import MINUTE, Seen, Summary, total
-from forewarn_shared.wire.schema import Event, load_event
+from forewarn_shared.causes import place_of
+from forewarn_shared.controls.rules import is_rule
+from forewarn_shared.hashing import from_hex
+from forewarn_shared.wire.schema import Event, Step, load_event
 from forewarn_workers.store.arrivals import Unit
-from forewarn_workers.store.database import Transaction
+from forewarn_workers.store.database import Transaction, like_patterns
 from forewarn_workers.store.events import ERASED
 from forewarn_workers.store.namespaces import revoked
 from forewarn_workers.store.schema import metadata, table
@@ -31,6 +35,8 @@ table(
     *(Column(name, Double) for name in ("cost", "tokens", "interrupted_at")),
     *(Column(name, Text) for name in ("parent", "experiment", "family")),
     Column("held_out", Boolean),
+    *(Column(name, ARRAY(BigInteger)) for name in ("briefed", "places")),
+    Index("runs_by_briefing", "briefed", postgresql_using="gin"),
     Index("runs_in_order", "namespace", "began", "run"),
     Index("runs_interrupted", "interrupted_at", postgresql_where=text("interrupted_at > 0")),
 )
@@ -42,13 +48,12 @@ _UNITS = "unnest(CAST(:runs AS text[]), CAST(:minutes AS int[])) u (run, minute)
 # Bodies are large, so one is parsed only if it may hold something that counts.
 _TELLS = """kind IN ('run_started', 'run_finished', 'warned', 'decision', 'enrolled')
             OR kind = 'step'
-            AND (body LIKE '%"cost":%' OR body LIKE '%"tokens":%' OR body LIKE '%"lessons":%')"""
+            AND body LIKE ANY (ARRAY['%"cost":%', '%"tokens":%', '%"lessons":%', '%"context":%'])"""
 # Any source may report the outcome of any run.
 _VOID = f"kind = 'run_finished' AND {revoked('e.source', 'e.run', 'e.at')}"
 # All as text, since an event of another kind may use any of these names for anything.
 _TOLD = """lessons shadow blocked rules enforced action success cost tokens agent parent
-           experiment family arm told held"""
-_MOMENTS = {"briefing": "briefings", "hint": "hints"}
+           experiment family arm told held shown nudge context"""
 
 
 class Added(NamedTuple):
@@ -94,30 +99,46 @@ def _as_seen(row: Any) -> Seen:
     event = row[2:7]
     match row[3]:
         case "step":
-            cost, tokens, warns = _number(row.cost), _number(row.tokens), _any(row.lessons)
-            return Seen(*event)._replace(ok=row.ok, warns=warns, cost=cost, tokens=tokens)
-        case "warned":
             return Seen(*event)._replace(
-                warns=_any(row.lessons),
-                by_rule=_any(row.rules),
+                ok=row.ok,
+                cited=_learned(row.lessons),
+                cost=_number(row.cost),
+                tokens=_number(row.tokens),
+                place=_place(row.context),
+            )
+        case "warned":
+            briefed = _learned(row.shown) if row.told == "briefing" else ()
+            moment = "briefings" if briefed else "hints" if row.told == "hint" else None
+            return Seen(*event)._replace(
+                cited=_learned(row.lessons),
+                by_rule=row.rules not in (None, "[]"),
                 shadow=row.shadow == "true",
                 enforced=row.blocked == "true",
-                moment="holds" if row.held == "true" else _MOMENTS.get(row.told),
+                moment="holds" if row.held == "true" else moment,
+                briefed=briefed,
+                eventful=bool(row.blocked == "true" or row.nudge or row.told),
             )
         case "decision":
             return Seen(*event)._replace(loop=row.action, enforced=row.enforced == "true")
         case "run_finished":
             return Seen(*event)._replace(ok=row.success and row.success == "true")
         case "run_started":
-            return Seen(*event)._replace(agent=row.agent, parent=row.parent)
+            return Seen(*event)._replace(
+                agent=row.agent, parent=row.parent, place=_place(row.context)
+            )
         case "enrolled":
             arm = {"experiment": row.experiment, "held_out": row.arm == "held_out"}
             return Seen(*event)._replace(**arm, family=row.family)
     return Seen(*event)
 
 
-def _any(listed: str | None) -> bool:
-    return listed not in (None, "[]")
+def _learned(listed: str | None) -> tuple[int, ...]:
+    return tuple(key for key in map(from_hex, json.loads(listed or "[]")) if not is_rule(key))
+
+
+@functools.lru_cache(maxsize=256)
+def _place(context: str | None) -> str:
+    return place_of(json.loads(context)) if context else ""
 
 
 def _number(given: str | None) -> float | None:
@@ -183,6 +204,9 @@ _FILTERS = {
     "agent": "agent = :agent",
     "outcome": "outcome = :outcome",
     "prefix": "starts_with(run, :prefix)",
+    "words": """run IN (SELECT run FROM events WHERE namespace = :namespace AND kind = 'run_started'
+                AND CASE WHEN kind = 'run_started'
+                         THEN body::json ->> 'goal' ILIKE ALL (CAST(:words AS text[])) END)""",
     "before": "(began, run) < (:before, :before_run)",
 }
 
@@ -190,7 +214,9 @@ _FILTERS = {
 async def search(
     tx: Transaction, namespace: str, most: int, having: str | None = None, **filters: Any
 ) -> list[RunRow]:
-    """Newest first. A filter of `None` lets all through."""
+    """Newest first. A filter of `None` lets all through. `words` are looked for in the goal."""
+    if "words" in filters:
+        filters["words"] = like_patterns(filters["words"].split())
     tests = [test for name, test in _FILTERS.items() if filters.get(name) is not None]
     tests += [HAVING[having]] if having else []
     rows = await tx.rows(
@@ -226,13 +252,28 @@ async def events(tx: Transaction, namespace: str, ids: Collection[str]) -> dict[
     return {event: load_event(json.loads(body)) for event, body in rows}
 
 
-async def wordings(tx: Transaction, namespace: str, lessons: Collection[int]) -> Sequence[Any]:
+async def wordings(tx: Transaction, namespace: str, keys: Collection[int]) -> Sequence[Any]:
+    """Of lessons, and of causes, which have no trigger."""
     return await tx.rows(
-        """SELECT DISTINCT ON (lesson) lesson, trigger, feedback, recorded FROM lesson_counts
-           WHERE namespace = :namespace AND lesson = ANY(:lessons) ORDER BY lesson, earliest""",
+        """(SELECT DISTINCT ON (lesson) lesson, trigger, feedback, recorded FROM lesson_counts
+            WHERE namespace = :namespace AND lesson = ANY(:keys) ORDER BY lesson, earliest)
+           UNION ALL
+           (SELECT DISTINCT ON (cause) cause, '', line, false FROM cause_counts
+            WHERE namespace = :namespace AND cause = ANY(:keys) ORDER BY cause, earliest)""",
         namespace=namespace,
-        lessons=list(lessons),
+        keys=list(keys),
     )
+
+
+async def latest_steps(tx: Transaction, namespace: str, most: int) -> list[Step]:
+    """The latest first."""
+    bodies = await tx.column(
+        """SELECT body FROM events WHERE namespace = :namespace AND kind = 'step'
+           ORDER BY at DESC LIMIT :most""",
+        namespace=namespace,
+        most=most,
+    )
+    return await asyncio.to_thread(lambda: [Step.model_validate_json(one) for one in bodies])
 
 
 # Reads what an operator needs of one run, to mark a step of it or to resume it.

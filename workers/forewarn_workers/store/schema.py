@@ -205,8 +205,8 @@ table(
 )
 # What each run has been counted for already, as packed hashes.
 table("run_counts", {"run": Text, **_COUNTED_BY}, {"counted": LargeBinary})
-# The events that taught each lesson and cause; see `tally.sighting_keys`.
-table("sightings", {"key": BigInteger, "at": Double, "event": Text}, _COUNTED_BY)
+# The events that taught each lesson. A cause's key stands where a lesson's id does.
+table("sightings", {"lesson": BigInteger, "at": Double, "event": Text}, _COUNTED_BY)
 
 # Worked out from the order of steps.
 table(

@@ -82,7 +82,7 @@ async def subtract(tx: Transaction, namespace: str, tally: Tally, events: Sequen
                 **values,
             )
     runs = [dict(zip(("run", "source", "period"), run, strict=True)) for run in counted]
-    by_event = {"outcomes": "scope, at, event", "sightings": "key, at, event"}
+    by_event = {"outcomes": "scope, at, event", "sightings": "lesson, at, event"}
     for table, key, doomed in (
         ("run_counts", "run, source, period", runs),
         *((table, key, vars(tally)[table]) for table, key in by_event.items()),
@@ -99,12 +99,12 @@ async def sample(tx: Transaction, namespace: str, tally: Tally) -> list[str]:
     """The bodies of a few events that are left in the rows which the tally was taken from."""
     of_day = f"""namespace = :namespace AND source = asked.source
                  AND at >= asked.period * {DAY} AND at < (asked.period + 1) * {DAY}"""
-    sightings = f"SELECT event FROM sightings WHERE {of_day} AND key = asked.key ORDER BY at"
+    sightings = f"SELECT event FROM sightings WHERE {of_day} AND lesson = asked.key ORDER BY at"
     worked = [key for key, count in tally.actions.items() if count.successes]
     failed = [(0, *by) for (_, *by), count in tally.actions.items() if count.failures]
     wanted: Mapping[str, Sequence[Sequence[Any]]] = {
         f"({sightings} LIMIT {_SAMPLE}) UNION ({sightings} DESC LIMIT {_SAMPLE})": [
-            (one["key"], one["source"], one["period"]) for one in tally.sightings
+            (one["lesson"], one["source"], one["period"]) for one in tally.sightings
         ],
         f"""SELECT event FROM outcomes WHERE {of_day} AND scope = asked.key AND error IS NULL
             ORDER BY at DESC LIMIT {2 * STREAK_LIMIT}""": worked,

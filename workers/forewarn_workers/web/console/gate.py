@@ -109,7 +109,9 @@ class _SignedInRoute(_OpenRoute):
         if key is None:
             wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
             goes_on = request.method == "GET" and wanted != ROOT
-            return RedirectResponse(url("/sign-in", next=wanted if goes_on else None), 303)
+            ended = "form" if request.method == "POST" else None
+            then = wanted if goes_on else None
+            return RedirectResponse(url("/sign-in", next=then, ended=ended), 303)
         caller = Caller(services, key, request.app.state.commons)
         visit = request.state.visit = Visit(request, caller, request.state.fields)
         sent = visit.fields.text("form_token").encode()

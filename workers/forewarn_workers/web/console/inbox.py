@@ -3,11 +3,11 @@
 from fastapi import Response
 
 from forewarn_shared.errors import InvalidInput
-from forewarn_shared.hashing import digest, to_hex
+from forewarn_workers.feed.lease import Lease
 from forewarn_workers.operate import quarantine
 from forewarn_workers.operate.quarantine import Row
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
-from forewarn_workers.web.console.visit import PAGE, url
+from forewarn_workers.web.console.visit import PAGE, fingerprint, url
 
 router = signed_in_router()
 
@@ -41,14 +41,18 @@ async def decide(visit: Visiting) -> Response:
     if verdict is None or not items:
         raise InvalidInput("tick at least one item first")
     ids = [item.partition(" ")[0] for item in items]
-    async with visit.changing() as lease:
+
+    async def work(lease: Lease) -> int:
         rows = await quarantine.decide(lease, ids, accept=verdict == "accept", actor=visit.actor)
         if not {*map(_ticked, rows)} <= {*items}:
             raise InvalidInput("an item has changed since it was shown; read it again")
-    notice = f"{verdict.capitalize()}ed {len(rows):,} item{'' if len(rows) == 1 else 's'}."
+        return len(rows)
+
+    decided = await visit.change(work)
+    notice = f"{verdict.capitalize()}ed {decided:,} item{'' if decided == 1 else 's'}."
     return visit.done(notice, url("/inbox", source=fields.text("source")))
 
 
 def _ticked(row: Row) -> str:
     """A decision holds for the very words that were on the page."""
-    return f"{row['id']} {to_hex(digest(row['about'], row['text'], row['rival'] or ''))}"
+    return f"{row['id']} {fingerprint(row['about'], row['text'], row['rival'], row['details'])}"

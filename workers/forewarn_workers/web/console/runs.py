@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 
 from forewarn_shared.activity.shapes import Having, Outcome
 from forewarn_workers.activity.runs import list_runs, timeline
+from forewarn_workers.feed.lease import Lease
 from forewarn_workers.operate import controls, harms
 from forewarn_workers.web.console.gate import Visiting, signed_in_router
 from forewarn_workers.web.console.visit import PAGE, url
@@ -28,6 +29,7 @@ async def run_list(visit: Visiting) -> Response:
         outcome=fields.choice("outcome", _OUTCOMES) or None,
         having=fields.choice("having", _HAVING) or None,
         prefix=fields.text("id").strip() or None,
+        words=fields.text("q").strip() or None,
         after=fields.text("after") or None,
         limit=PAGE,
     )
@@ -37,35 +39,45 @@ async def run_list(visit: Visiting) -> Response:
 @router.get("/runs/show")
 async def run_page(visit: Visiting) -> Response:
     run, skip = visit.fields.text("id"), (visit.page_number - 1) * _MOMENTS
-    found = await timeline(visit.caller.services, visit.name, run, skip=skip, limit=_MOMENTS)
+    found = await timeline(
+        visit.caller.services,
+        visit.name,
+        run,
+        skip=skip,
+        limit=_MOMENTS,
+        at=visit.fields.text("at"),
+    )
     if found is None:
         raise HTTPException(404, f"namespace {visit.name} has no run {run}; it may have expired")
     async with visit.reading() as (tx, _):
         harmful = await harms.harmful_steps(tx, visit.name, run)
         held_by = await controls.interruptions(tx, visit.name, run)
     paused = any(one.action == "pause" for one in held_by)
-    return visit.page("run", timeline=found, harmful=harmful, paused=paused)
+    return visit.page(
+        "run", timeline=found, harmful=harmful, paused=paused, number=found.skipped // _MOMENTS + 1
+    )
 
 
 @router.post("/runs/harmful")
 async def mark(visit: Visiting) -> Response:
     run, step = visit.fields.text("id"), visit.fields.text("step")
-    async with visit.changing("operator") as lease:
-        if "undo" in visit.fields:
+    undo, reason = "undo" in visit.fields, visit.fields.text("reason")
+
+    async def work(lease: Lease) -> str:
+        if undo:
             await harms.unmark_harmful(lease, run, step, visit.actor)
-            notice = "The mark is taken back."
-        else:
-            reason = visit.fields.text("reason")
-            lesson = await harms.mark_harmful(lease, run, step, reason, visit.actor)
-            held = lesson["state"] == "quarantined"
-            then = "Its lesson waits in the review inbox." if held else "Such a step now warns."
-            notice = f"Marked as harmful. {then}"
-    return visit.done(notice, url("/runs/show", id=run, page=visit.fields.text("page")))
+            return "The mark is taken back."
+        lesson = await harms.mark_harmful(lease, run, step, reason, visit.actor)
+        if lesson["state"] == "quarantined":
+            return "Marked as harmful. Its lesson waits in the review inbox."
+        return "Marked as harmful."
+
+    then = url("/runs/show", id=run, at=visit.fields.text("at"))
+    return visit.done(await visit.change(work, "operator"), f"{then}#here")
 
 
 @router.post("/runs/resume")
 async def resume(visit: Visiting) -> Response:
     run = visit.fields.text("id")
-    async with visit.changing() as lease:
-        await controls.resume_run(lease, run, visit.actor)
+    await visit.change(lambda lease: controls.resume_run(lease, run, visit.actor))
     return visit.done("The run may go on.", url("/runs/show", id=run))

@@ -22,7 +22,8 @@ _OWN_PAGE = re.compile(rf"{ROOT}(/[\w-]+)*(\?[!-~]*)?", re.ASCII)
 async def sign_in_form(request: Request) -> Response:
     # A link only shows a button: whatever fetches it for a preview must not spend it.
     fields: Fields = request.state.fields
-    return render("sign_in", ticket=fields.text("ticket"), next=fields.text("next"), problem=None)
+    ended = "Your sign-in has ended, so nothing was changed." if "ended" in fields else None
+    return render("sign_in", ticket=fields.text("ticket"), next=fields.text("next"), problem=ended)
 
 
 @router.post("/sign-in")

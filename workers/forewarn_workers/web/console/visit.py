@@ -4,12 +4,13 @@ import hashlib
 import hmac
 import json
 import time
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, unquote, urlencode
 
 from markupsafe import escape
@@ -18,19 +19,25 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from forewarn_shared.actions import FEATURES_VERSION
+from forewarn_shared.activity.figures import FIGURES
+from forewarn_shared.activity.wording import call_text
 from forewarn_shared.errors import InvalidInput
+from forewarn_shared.hashing import digest, to_hex
 from forewarn_shared.prompt import shorten
 from forewarn_shared.settings import Settings
+from forewarn_shared.wire.events import new_id
 from forewarn_shared.wire.feed import Position
-from forewarn_workers.feed.lease import Lease, leased
+from forewarn_workers.feed.lease import DELAYED, Lease, leased
 from forewarn_workers.pages.templating import environment, stylesheet
-from forewarn_workers.store import namespaces
+from forewarn_workers.store import facts, namespaces
 from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Lock, Namespace
 from forewarn_workers.web.access import Caller
 
 # Pages, and the addresses by which they refer to each other.
 
+
+T = TypeVar("T")
 
 ROOT = "/console"
 STYLE = str(stylesheet()) + files(__package__).joinpath("console.css").read_text("utf-8")
@@ -58,23 +65,34 @@ def _ago(when: float | str | datetime) -> str | None:
     return next(fitting, "just now")
 
 
-def _call_text(step: Mapping[str, Any]) -> str:
-    if step.get("tool") is None:
-        return str(step.get("action") or "")
-    args = step.get("args") or {}
-    bare = args.keys() == {"command"} and isinstance(args["command"], str)
-    return f"{step['tool']}: {args['command'] if bare else json.dumps(args, ensure_ascii=False)}"
+def _duration(seconds: float) -> str:
+    """Not every way in says how long a call took."""
+    fitting = (f"{seconds / size:,.1f} {unit}" for unit, size in _UNITS[1:] if seconds >= size)
+    return next(fitting, f"{seconds:.0f} s" if seconds else "–")
+
+
+def _place(place: str) -> str:
+    return ", ".join(one.removeprefix("repo=") for one in place.split("\n")) or "no repository"
+
+
+def fingerprint(*shown: object) -> str:
+    """A form carries this, so that its action applies only to what the page showed."""
+    return to_hex(digest(json.dumps(shown, sort_keys=True)))
 
 
 _templates = environment(__package__)
 # `exact` is for a form's values, which must come back as they are, hidden characters and all.
-_templates.filters.update(ago=_ago, call_text=_call_text, exact=escape)
+_templates.filters.update(ago=_ago, call_text=call_text, exact=escape)
+_templates.filters.update(duration=_duration, place=_place)
+_templates.globals.update(new_id=new_id, fingerprint=fingerprint, figures=FIGURES)
 _templates.globals.update(url=url, style_version=hashlib.sha256(STYLE.encode()).hexdigest()[:12])
 
 COOKIE = "forewarn_console"
 PAGE = 50
 
 _NOTICE = "forewarn_notice"
+# What proxies and servers take by default is 8,000 characters or more.
+_LONGEST_ADDRESS = 7_000
 _LAST_PAGE = 1_000_000
 
 
@@ -90,11 +108,12 @@ class Fields(ImmutableMultiDict[str, str]):
         return value
 
 
-@dataclass(frozen=True)
+@dataclass
 class Visit:
     request: Request
     caller: Caller
     fields: Fields
+    _is_delayed: bool = False
 
     @property
     def name(self) -> str:
@@ -135,10 +154,33 @@ class Visit:
             empty = Namespace(self.name, Position(0, 0), FEATURES_VERSION, 0, [])
             yield tx, await namespaces.load(tx, self.name) or empty
 
-    def changing(
-        self, first: Lock = "lease", *, dry_run: bool = False
-    ) -> AbstractAsyncContextManager[Lease]:
-        return leased(self.caller.services, self.name, first, dry_run=dry_run)
+    @cached_property
+    def sending(self) -> str:
+        """The same whenever one form is sent again with the same values, and only then."""
+        fields = [self.actor, self.request.url.path, *sorted(self.fields.multi_items())]
+        return f"form-{fingerprint(fields)}" if self.fields.text("once") else new_id()
+
+    async def change(self, work: Callable[[Lease], Awaitable[T]], first: Lock = "lease") -> T:
+        """A second sending changes nothing, and gets the first one's result.
+
+        So that is kept for a day. It must be plain JSON, and hold no remembered text.
+        """
+        sending = self.sending
+        async with leased(self.caller.services, self.name, first) as lease:
+            if (outcome := await facts.outcome_of(lease.tx, self.name, sending)) is None:
+                outcome = {"result": await work(lease)}
+                await facts.remember_outcome(lease.tx, self.name, sending, outcome)
+        self._is_delayed = lease.is_delayed
+        return cast(T, outcome["result"])
+
+    def require_unchanged(self, what: str, *shown: object) -> None:
+        if self.fields.text("seen") not in ("", fingerprint(*shown)):
+            raise InvalidInput(f"{what} has changed since it was shown; look at it again")
+
+    def as_query(self, path: str, **fields: str) -> Response | None:
+        """Leads to an address that holds the form, so that Back and reloading work, if it fits."""
+        address = url(path, **fields)
+        return RedirectResponse(address, 303) if len(address) <= _LONGEST_ADDRESS else None
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
@@ -150,6 +192,6 @@ class Visit:
     def done(self, notice: str, then: str) -> Response:
         """Leads on to a page that says so once, and that is safe to reload."""
         response = RedirectResponse(then, 303)
-        said = quote(shorten(notice, 300))
+        said = quote(shorten(notice, 300) + f" {DELAYED}" * self._is_delayed)
         response.set_cookie(_NOTICE, said, 60, path=ROOT, httponly=True, samesite="strict")
         return response

@@ -27,6 +27,7 @@ class Item(BaseModel):
     about: str = Field(description="The action, or the fact's key.")
     text: str
     rival: str | None = Field(description="The live value that a fact contradicts.")
+    details: dict[str, str] = Field(description="All else that it holds or would replace.")
 
 
 class Items(BaseModel):

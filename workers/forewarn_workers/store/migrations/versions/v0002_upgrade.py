@@ -39,6 +39,17 @@ def _count_the_three_moments() -> None:
         for name in "briefings", "hints", "holds":
             op.add_column(table, sa.Column(name, kind(), nullable=False, server_default="0"))
             op.alter_column(table, name, server_default=None)
+    for name in "briefed", "places":
+        op.add_column("run_summaries", sa.Column(name, sa.ARRAY(sa.BigInteger())))
+    op.create_index("runs_by_briefing", "run_summaries", ["briefed"], postgresql_using="gin")
+    # 0.1.0 took the hit of a rule for a warning, so every run is added up again.
+    op.execute(
+        """INSERT INTO arrivals (namespace, runs, minutes)
+           SELECT namespace, array_agg(run) FILTER (WHERE run <> ''),
+                  array_agg(minute) FILTER (WHERE run = '')
+           FROM (SELECT *, row_number() OVER () AS place FROM run_summaries) numbered
+           GROUP BY namespace, place / 20"""
+    )
 
 
 def _count_words_by_subject() -> None:
@@ -186,8 +197,8 @@ def _learn_in_stages() -> None:
 def _index_erasure() -> None:
     op.execute(
         """CREATE TABLE sightings (
-               namespace text, key bigint, at float8, event text, source text NOT NULL,
-               period int NOT NULL, PRIMARY KEY (namespace, key, at, event))"""
+               namespace text, lesson bigint, at float8, event text, source text NOT NULL,
+               period int NOT NULL, PRIMARY KEY (namespace, lesson, at, event))"""
     )
     for name, rest in {
         "events_by_subject": "events (namespace, subject) WHERE subject IS NOT NULL",
