@@ -27,6 +27,15 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def certificate_in(folder):
+    """The paths of a key and of a certificate for the loopback address."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    tool("openssl", *request.split(), *files)
+    return key, certificate
+
+
 def get(port, path):
     return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False, timeout=30)
 

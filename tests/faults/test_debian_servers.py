@@ -5,7 +5,6 @@ import contextlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
+from deployment.probing import certificate_in, free_port
 from forewarn import Guard
 from forewarn_shared.errors import Unavailable
 from forewarn_shared.settings import Settings
@@ -32,11 +32,6 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def start(held, log, command, account, ready="eady to accept connections"):
     child = Child(log.stem, command, account=account, log=log, stop_signal=signal.SIGINT)
     held.callback(child.stop)
@@ -44,10 +39,7 @@ def start(held, log, command, account, ready="eady to accept connections"):
 
 
 def start_redis(held, folder):
-    key, certificate = folder / "key.pem", folder / "certificate.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *files], check=True, capture_output=True)
+    key, certificate = certificate_in(folder)
     (folder / "redis-server").symlink_to(REDIS)
     port = free_port()
     command = [folder / "redis-server", "--bind", "127.0.0.1", "--port", "0", "--dir", folder]

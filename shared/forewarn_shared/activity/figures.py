@@ -22,7 +22,9 @@ FIGURES = {
     "steps": Figure("Steps", "steps with a reported result", lambda of: of.steps),
     "failed_steps": Figure("Failed steps", "steps reported as failed", lambda of: of.failures),
     "runs_briefed": Figure(
-        "Runs briefed", "runs whose briefing held a cause or a lesson", lambda of: of.briefings
+        "Runs briefed",
+        "runs that were given a briefing with a cause or a lesson, so none in shadow or a replay",
+        lambda of: of.briefings,
     ),
     "hints_given": Figure("Hints given", "failed steps that got a hint", lambda of: of.hints),
     "calls_held": Figure(

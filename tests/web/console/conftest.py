@@ -1,9 +1,11 @@
+import asyncio
 import contextlib
 import os
 import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -67,6 +69,8 @@ def chromium(tmp_path_factory):
     profile = tmp_path_factory.mktemp("chromium")
     flags = "headless no-sandbox no-first-run disable-gpu disable-dev-shm-usage hide-scrollbars"
     flags += " disable-background-networking disable-component-update remote-debugging-port=0"
+    # Back must ask for the page again, as it does once a browser has dropped its copy.
+    flags += " disable-back-forward-cache"
     command = [program, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={profile}"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as browser:
         try:
@@ -120,3 +124,9 @@ async def open_page(chromium):
 async def page(open_page, api, new_key):
     """Signed in to the test's namespace."""
     return await open_page(api, await new_key())
+
+
+@pytest.fixture
+async def replayed(operator):
+    runs = Path(__file__).with_name("runs.jsonl")
+    return await asyncio.to_thread(operator, "replay", runs, "--drift")

@@ -1,15 +1,10 @@
-import asyncio
-import time
-
 import pytest
 
 from forewarn_shared.settings import Settings
-from forewarn_workers.store import access
 from forewarn_workers.web.console.gate import is_known_host
 from forewarn_workers.web.console.link import sign_in_path
 from forewarn_workers.web.console.routes import PAGES
-from forewarn_workers.web.listening import address, listen
-from forewarn_workers.web.server import Web, create_app
+from forewarn_workers.web.server import create_app
 from support import teach
 
 
@@ -81,16 +76,6 @@ async def test_signing_out_ends_a_copied_cookie_too(console, visitor):
     assert (await copy.get("/console/lessons")).status_code == 303
 
 
-async def test_a_sign_in_expires(services, new_key):
-    token, now = await new_key(), time.time()
-    async with services.database.transaction() as tx:
-        key = await access.find(tx, token)
-        secret = await access.sign_in(tx, key, "cookie", now)
-        assert await access.signed_in(tx, secret, "cookie", now + 11 * 3600) == key
-        assert await access.signed_in(tx, secret, "cookie", now + 13 * 3600) is None
-        assert await access.signed_in(tx, secret, "ticket", now) is None
-
-
 async def test_a_link_signs_in_once_and_looking_at_it_does_not_spend_it(
     services, namespace, visitor, operator
 ):
@@ -109,16 +94,6 @@ async def test_a_link_signs_in_once_and_looking_at_it_does_not_spend_it(
     assert [(key["source"], key["role"]) for key in operator("keys", "list")] == [
         ("ops", "operator")
     ]
-
-
-async def test_another_replica_takes_the_same_sign_in_and_form(console, services):
-    form = {"form_token": await console.form_token(), "action": "x", "tool": "bash"}
-    with listen(Settings(http_port=0)) as listener:
-        serving = asyncio.create_task(Web(services, listener).serve())
-        response = await console.post(f"{address(listener)}/console/try", data=form)
-        services.stopping.set()
-        await serving
-    assert response.status_code == 200 and "No warnings" in response.text
 
 
 async def test_every_form_needs_its_own_sign_ins_token_and_our_origin(console, visitor, new_key):

@@ -1,8 +1,6 @@
 """Chromium, as an operator uses it, on replayed runs."""
 
-import asyncio
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,14 +8,9 @@ from browsing import expect, go, press
 from forewarn import Guard, GuardrailTriggered, LoopInterrupted
 from support import eventually
 
-RUNS = Path(__file__).with_name("runs.jsonl")
 LINT = {"tool": "bash", "args": {"command": "shellcheck deploy.sh"}}
+_TO_A_LESSON = [("main", "Cause"), ("[aria-label='Its calls']", "Lesson")]
 PAGES = "Overview,Lessons,Try an action,Runs,Review inbox,Sources,Facts,Controls,Audit"
-
-
-@pytest.fixture
-async def replayed(operator):
-    return await asyncio.to_thread(operator, "replay", RUNS, "--drift")
 
 
 async def test_an_empty_namespace_has_every_page_and_says_how_to_begin(page):
@@ -30,9 +23,9 @@ async def test_an_empty_namespace_has_every_page_and_says_how_to_begin(page):
 
 async def test_from_the_overview_to_a_lesson_its_review_its_source_and_the_audit(replayed, page):
     main = page.get_by_role("main")
-    await expect(main.locator(".tile", has_text=re.compile("^Failures")).locator("b")).to_have_text(
-        "12"
-    )
+    await expect(
+        main.locator(".tile", has_text=re.compile("^Failed steps")).locator("b")
+    ).to_have_text("12")
     await expect(main.get_by_role("img", name="over time")).to_have_count(5)
 
     await go(page, "Lessons")
@@ -40,8 +33,9 @@ async def test_from_the_overview_to_a_lesson_its_review_its_source_and_the_audit
     await page.keyboard.press("Enter")
     await expect(main.get_by_role("row")).to_have_count(2)
     await main.get_by_role("link", name="shellcheck").click()
-    await expect(main).to_contain_text("3 times in 3 runs")
+    await expect(main).to_contain_text("3 calls in 3 runs")
     await expect(main).to_contain_text("apt-get install -y shellcheck")
+    await page.get_by_label("Its calls").get_by_role("link").click()
     await press(page, "Pin", "Pinned")
 
     await go(page, "Try an action")
@@ -73,7 +67,7 @@ async def test_a_run_shows_its_signals_and_a_step_can_be_marked_harmful(replayed
     await press(page, "Filter")
     await expect(main.get_by_role("row")).to_have_count(2)
     await main.get_by_role("link", name="Upload the backup").click()
-    await expect(main).to_contain_text("Would have warned. It proved right.")
+    await expect(main).to_contain_text("Would have warned. It came true.")
     await expect(main).to_contain_text("Would have paused.")
     chart = main.get_by_role("img", name="drift score and its threshold")
     await expect(chart.locator("polyline")).to_have_count(2)
@@ -225,9 +219,9 @@ async def test_hostile_text_is_text_on_every_page_which_fits_a_phone(page, optio
     for name in "Review inbox", "Controls", "Audit", "Lessons", "Runs":
         await go(page, name)
         await check()
-        if name in ("Lessons", "Runs"):
-            await page.locator("td a").first.click()
-            await expect(page.get_by_role("heading", level=1)).to_have_text(name[:-1])
+        for within, title in {"Lessons": _TO_A_LESSON, "Runs": [("main", "Run")]}.get(name, []):
+            await page.locator(f"{within} td a").first.click()
+            await expect(page.get_by_role("heading", level=1)).to_have_text(title)
             await check()
     await go(page, "Try an action")
     await page.get_by_label("Action").fill(hostile)

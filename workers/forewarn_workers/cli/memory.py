@@ -30,7 +30,10 @@ def stats(options: argparse.Namespace, settings: Settings) -> None:
     if options.json:
         print_json(held)
     else:
-        print_table(((name.replace("_", " "), value) for name, value in held.items()), "<>")
+        # A refusal, or an answer that merely exits 1, is a failed step that teaches nothing.
+        named = {"failures": "failures learned from", "successes": "successes learned from"}
+        rows = ((named.get(name, name.replace("_", " ")), value) for name, value in held.items())
+        print_table(rows, "<>")
 
 
 def prune(options: argparse.Namespace, settings: Settings) -> None:

@@ -172,7 +172,7 @@ def print_report(summary: dict[str, Any]) -> None:
         print("The guard gave no warning.")
     if total["briefed_runs"] or total["hints"]:
         briefed, hints = counted(total["briefed_runs"], "run"), counted(total["hints"], "hint")
-        print(f"It briefed {briefed} before the start, and gave {hints} after a failure.")
+        print(f"It would have briefed {briefed} at the start, and given {hints} after a failure.")
     if total["stopped"]:
         unknown = total["stopped_unknown"]
         print(

@@ -267,7 +267,7 @@ def conclusion(summary: dict[str, Any]) -> list[str]:
         return ["No call failed, so there is nothing to learn from. Only rules would help here."]
     if repeats["runs"]:
         said = [
-            f"Runs met a cause that two earlier runs had met {times(repeats['runs'])}. "
+            f"{times(repeats['runs']).capitalize()}, a run met a cause that two others had met. "
             f"The briefing had named it in {repeats['briefed'] / repeats['runs']:.0%} of those, "
             f"and a remedy was given in {repeats['remedied'] / repeats['runs']:.0%}."
         ]

@@ -39,7 +39,7 @@ _SHOWN = {
     "retired": "Ever retired",
 }
 _RULINGS = {
-    "pin": "Pinned. It is told firmly, however often its action works.",
+    "pin": "Pinned. It comes first in briefings, and no longer fades.",
     "retire": "Retired. It comes back if the failure does.",
     "false_alarm": "Marked as a false alarm. It stays away even if the failure recurs.",
     "restore": "Restored.",

@@ -34,9 +34,6 @@ from forewarn_workers.store.database import Transaction
 from forewarn_workers.store.namespaces import Lock, Namespace
 from forewarn_workers.web.access import Caller
 
-# Pages, and the addresses by which they refer to each other.
-
-
 T = TypeVar("T")
 
 ROOT = "/console"
