@@ -239,6 +239,38 @@ async def test_a_run_that_has_supplied_what_was_missing_is_not_blocked(guard, er
     assert not (await run.before_step(**call, policy="block")).warnings
 
 
+@pytest.mark.parametrize(
+    ("command", "error", "remedy", "other"),
+    [
+        (
+            "cp a.md out/a.md",
+            "cp: cannot create regular file 'out/a.md': No such file or directory",
+            "mkdir -p out",
+            "mkdir -p build",
+        ),
+        (
+            "git add .",
+            "fatal: not a git repository (or any of the parent directories): .git",
+            "git init",
+            "git fetch",
+        ),
+    ],
+)
+async def test_a_run_that_has_followed_a_remedy_in_plain_words_is_not_warned(
+    guard, command, error, remedy, other
+):
+    for _ in range(3):
+        run = guard.run()
+        run.record_step(**shell(command), ok=False, output=error)
+        run.record_step(**shell(remedy), ok=True)
+        run.record_step(**shell(command), ok=True)
+    assert await guard.settle()
+    for first, fixes in (other, [f"first run: {remedy}"]), (remedy, []):
+        run = guard.run()
+        run.record_step(**shell(first), ok=True)
+        assert [one.fix for one in (await run.before_step(**shell(command))).warnings] == fixes
+
+
 async def test_a_note_is_one_plain_line_with_the_remedy_first(guard):
     call = shell("jq . a.json", description="Look at the file")
     for line in 1, 2:

@@ -1,4 +1,4 @@
-"""Reviews a tool call against what the fleet and its own run have seen. See docs/verdicts.md."""
+"""Reviews a tool call against what the fleet and its own run have seen. See docs/learning.md."""
 
 from forewarn_shared.risk.history import RunHistory
 from forewarn_shared.risk.verdict import review_call

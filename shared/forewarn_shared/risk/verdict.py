@@ -1,5 +1,6 @@
 """Decides whether a call is warned, with which failures, and how firmly."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -40,6 +41,8 @@ from forewarn_shared.templates.vocabulary import is_wording
 # The fewest successes that can retire a lesson.
 _ONCE_RETIRED = 4
 _SEVERAL_RUNS = 3
+# In a remedy: the words that introduce its step, and that step's flags and masked values.
+_NO_NAME = re.compile(r"^first \w+: | -\S+|<[^>]*>")
 
 
 def worth_a_look(evidence: Evidence) -> bool:
@@ -98,8 +101,11 @@ def is_supplied(citation: Citation, evidence: Evidence) -> bool:
         line = cause.line if cause else telling_line(citation.feedback)
         if any(map(changed, (_rare_words(line) | quoted_words(line)) - names)):
             return True
-    needed = _rare_words(lesson.fix or "") - names if lesson.fix_kind == "prepare" else None
-    return bool(needed) and all(map(changed, needed or ()))
+    if lesson.fix_kind != "prepare" or not lesson.fix:
+        return False
+    # With no telling word, as in `make build`, the run must have used all of them.
+    needed = _rare_words(lesson.fix) - names or set(words_in(_NO_NAME.sub("", lesson.fix)))
+    return bool(needed) and all(map(changed, needed))
 
 
 @lru_cache(maxsize=256)
