@@ -8,7 +8,7 @@ OTHER_AGENTS := @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 CI_AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 NPM_INSTALL := npm install --prefix "$(CODING_AGENTS)" --save-exact --no-package-lock --no-audit --no-fund
 
-.PHONY: agents test-agents bench chaos demo surface test lint test-installs
+.PHONY: agents test-agents bench chaos demo docs surface test lint test-installs
 
 demo: .venv/.with-local
 	@$(BIN)/forewarn demo
@@ -30,7 +30,7 @@ lint: .venv/.with-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Ingest and the soak need recorded runs: make bench TRACES=folder
+# Ingest, and the end of the soak, need recorded runs: make bench TRACES=folder
 bench: .venv/.with-local .venv-peer/.installed
 	PYTHONPATH=ops $(BIN)/python -m bench $(if $(TRACES),--traces "$(TRACES)") $(ARGS)
 
@@ -41,12 +41,17 @@ bench: .venv/.with-local .venv-peer/.installed
 chaos: .venv/.with-local
 	PYTHONPATH=ops $(BIN)/python -m chaos $(ARGS)
 
+# Writes docs/reference.md from the code.
+docs: .venv/.with-dev
+	PYTHONPATH=ops $(BIN)/python -m release.reference
+
 # Records the public surface, which a test then holds.
 surface: .venv/.with-dev
 	PYTHONPATH=ops $(BIN)/python -m release.surface $(ARGS)
 
-# Installs the package in the ways that users do, each into a fresh environment.
+# Follows the quick start, and installs the package in the ways that users do, each time afresh.
 test-installs: .venv/.with-dev
+	$(BIN)/python ops/release/check_quick_start.py
 	PYTHON=$(PYTHON) sh ops/release/check_installs.sh
 
 .venv/.with-%: pyproject.toml ops/constraints.txt

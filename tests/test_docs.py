@@ -1,9 +1,11 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
 
+from forewarn_shared.settings import Settings
 from support import ROOT, python
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,3 +34,22 @@ def test_each_link_leads_to_a_page_and_a_heading(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
             assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_reference_is_what_the_code_says():
+    written = runpy.run_path(str(ROOT / "ops" / "release" / "reference.py"))["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text() == written, "run `make docs`"
+    assert set(Settings.model_fields) <= set(re.findall(r"^- `(\w+)`", written, re.MULTILINE))
+
+
+def test_the_manual_stays_short_enough_to_read():
+    manual = [page for page in PAGES if page.parent != ROOT or page.stem == "README"]
+    assert len(manual) <= 22
+    assert sum(len(page.read_text().split()) for page in manual) <= 25_000
+
+
+def test_every_page_that_the_code_names_exists():
+    folders = ("client", "shared", "workers", "ops")
+    sources = (path for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    named = {page for path in sources for page in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert named and {page for page in named if not (ROOT / page).exists()} == set()

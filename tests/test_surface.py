@@ -52,9 +52,3 @@ def test_the_names_that_migrating_leads_to_exist(current):
     others = {"PAIRS", "handler", "FOREWARN_", "FOREWARN_URL", "FOREWARN_NAMESPACE"}
     others |= {"by_agent", "most_common_tool"}
     assert named - set(re.findall(r"\w+", " ".join(current))) == others
-
-
-def test_every_command_is_in_the_table_of_commands(current):
-    rows = re.findall(r"^\| (`forewarn .*?) \| ", (ROOT / "docs" / "commands.md").read_text(), re.M)
-    commands = set(re.findall(r"^command forewarn ([\w-]+)", "\n".join(current), re.M)) - {"needs"}
-    assert commands - set(re.findall(r"[\w-]+", " ".join(rows))) == set()

@@ -48,7 +48,7 @@ class BaseGuard:
             drop_fields: For each tool, the arguments that are never sent.
             detectors: Loop detectors of your own.
             clock: Gives the time, in seconds since the epoch.
-            **settings: Any client setting in docs/settings.md. It wins over the environment and
+            **settings: Any client setting in docs/reference.md. It wins over the environment and
                 the `config` file.
         """
         if any(isinstance(names, str) for names in (drop_fields or {}).values()):

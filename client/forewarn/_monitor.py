@@ -35,7 +35,7 @@ class Monitor:
         Args:
             config: A TOML file of settings, or a `loopguard.yml`.
             detectors: Loop detectors of your own.
-            **settings: Any loop setting in docs/settings.md.
+            **settings: Any loop setting in docs/reference.md.
         """
         self._settings = _loop_settings(config, dict(settings))
         self._detectors = checked_detectors(detectors)

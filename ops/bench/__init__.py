@@ -1,1 +1,1 @@
-"""Speed, measured beside DriftGuard and beside bare floors. docs/speed.md gives the method."""
+"""Speed, measured beside DriftGuard and beside bare floors. docs/evaluation.md gives the method."""

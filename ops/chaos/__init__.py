@@ -1,1 +1,1 @@
-"""Breaks a private stack while events flow through it. docs/faults.md describes the run."""
+"""Breaks a private stack while events flow through it. docs/evaluation.md describes the run."""

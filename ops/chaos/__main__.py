@@ -72,7 +72,7 @@ async def _bounded_run(seed: int, total: int) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="chaos", description="See docs/faults.md.")
+    parser = argparse.ArgumentParser(prog="chaos", description="See docs/evaluation.md.")
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="default: 1")
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--events", type=int, default=_FULL, metavar="N", help=f"default: {_FULL}")

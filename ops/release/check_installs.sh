@@ -25,7 +25,6 @@ for command in up demo worker rebuild; do
 done
 
 fresh from-wheel --constraint "$pins" "$wheel[local]"
-from-wheel/bin/forewarn demo | grep 'Failed calls'
 from-wheel/bin/forewarn up --data-dir "$work/data" -- plain/bin/python -c '
 from forewarn import SyncGuard
 with SyncGuard(deadline=20) as guard:

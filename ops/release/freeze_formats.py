@@ -177,6 +177,27 @@ def dump(settings: Settings) -> str:
     return re.sub(r"\n{2,}", "\n", re.sub(r"(?m)^(--( .*)?|\\(un)?restrict .*)$", "", sql))
 
 
+def hook_files(settings: Settings) -> dict[str, Any]:
+    """What `forewarn install` chose, and a failure that the hook could not send."""
+    away = "unix:///nowhere/redis.sock"
+    failure = {"hook_event_name": "PostToolUseFailure", "session_id": "spooled", "cwd": "/"}
+    failure |= {"tool_name": "Bash", "tool_use_id": "t1", "error": "bash: unrar: command not found"}
+    with tempfile.TemporaryDirectory() as home:
+        own = os.environ | {"XDG_DATA_HOME": home, "CLAUDE_CONFIG_DIR": f"{home}/claude"}
+        install = ["forewarn_workers.cli", "install", "claude-code", "--yes", "--url", settings.url]
+        subprocess.run([sys.executable, "-m", *map(str, install)], env=own, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "forewarn.integrations.hook"],
+            input=json.dumps(failure | {"tool_input": {"command": "unrar x site.rar"}}).encode(),
+            env=own | {"FOREWARN_URL": away},
+            check=True,
+        )
+        [installed] = Path(home).glob("forewarn-hook/installed.json")
+        spool = {one.name: one.read_text() for one in Path(home).glob("forewarn-hook/*.spool/*")}
+        chosen = installed.read_text().replace(str(settings.url), away).replace(home, "/nowhere")
+        return {"installed": chosen, "spool": spool}
+
+
 def freeze(folder: Path) -> None:
     with local_stack(Settings(log_level="error"), None) as stack:
         settings, url = stack.settings, stack.servers.redis_url
@@ -184,6 +205,7 @@ def freeze(folder: Path) -> None:
             live(guard)
             token = rule(settings, folder)
             assert guard.settle(120)
+        (folder / "hook.json").write_text(json.dumps(hook_files(settings), indent=1) + "\n")
         stack.stop_workers()
         with Redis.from_url(url, decode_responses=True) as redis:
             leave_work_undone(settings, redis)

@@ -35,11 +35,10 @@ def main() -> None:
         key = forewarn(stack.settings, "keys", "create", "--role", "operator", "--source", "ops")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1200, "height": 735})
-        page.goto(f"{address(listener)}/console/lessons")
+        page.goto(f"{address(listener)}/console")
         page.get_by_label("Operator key").fill(key.strip())
         page.get_by_role("button", name="Sign in").click()
-        page.locator("td a").first.click()
-        page.get_by_text("The chain").first.wait_for()
+        page.get_by_text("What costs the fleet most").wait_for()
         page.screenshot(path=ROOT / "docs" / "console.png")
 
 

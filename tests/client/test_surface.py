@@ -1,12 +1,11 @@
 import inspect
-import re
 
 import pytest
 
 import forewarn
 from forewarn_shared.errors import SettingsError
 from forewarn_shared.settings import Settings, load_settings
-from support import ROOT, python
+from support import python
 
 
 def test_the_public_names_are_these():
@@ -78,23 +77,3 @@ def test_the_variables_of_a_kubernetes_service_are_no_settings():
         "FOREWARN_PORT_80_TCP_ADDR": "10.0.0.1",
     }
     assert load_settings(None, variables) == Settings()
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "settings.md").read_text()
-    tables = page.partition("## Tuning")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)) == set(Settings.model_fields)
-
-
-def test_the_first_example_in_the_readme_runs(stack, namespace, monkeypatch):
-    monkeypatch.setenv("FOREWARN_URL", stack.settings.url)
-    monkeypatch.setenv("FOREWARN_NAMESPACE", namespace)
-    monkeypatch.setenv("FOREWARN_CONNECT_TIMEOUT", "30")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert "command not found" not in python(example).stdout
-    with forewarn.SyncGuard() as guard:
-        assert guard.settle()
-    assert "command not found" in python(example).stdout
-    with forewarn.SyncGuard() as guard:
-        assert guard.settle()
-    assert python(example).stdout.startswith("Forewarn briefing")

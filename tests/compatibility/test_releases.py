@@ -4,9 +4,12 @@ ops/release/freeze_formats.py made the folders beside this file. If a test fails
 users have such data too.
 """
 
+import asyncio
 import json
+import math
 import re
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +18,9 @@ import pytest
 from redis import Redis
 
 from forewarn import Guard, GuardrailTriggered
+from forewarn.integrations.hook import _known
+from forewarn.integrations.hook._command import respond
+from forewarn.integrations.hook._options import as_installed, read_options
 from forewarn_shared.settings import Settings
 from forewarn_shared.wire.events import EVENT_FIELD
 from forewarn_shared.wire.keys import NAMESPACES, Keys
@@ -27,6 +33,7 @@ from forewarn_workers.store import access
 from support import forewarn
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/about.json"))
+WITH_A_HOOK = [folder for folder in RELEASES if (folder / "hook.json").exists()]
 # The data only gets older. Nothing is to expire or be refused for that.
 AGELESS = {"retention_days": 100_000, "prune_stale_days": 100_000}
 KEYS = Keys("default")
@@ -116,8 +123,8 @@ async def check_memory(release, guard):
     assert release.command("drift", "--run", "fetch-0")
 
 
-def test_the_first_release_is_among_them():
-    assert "0.1.0" in [folder.name for folder in RELEASES]
+def test_the_first_release_and_this_one_are_among_them():
+    assert {"0.1.0", version("forewarn")} <= {folder.name for folder in RELEASES}
 
 
 async def test_its_database_is_migrated_and_served(release):
@@ -177,6 +184,25 @@ async def test_its_dead_letter_is_listed_and_replayed(release, monkeypatch):
         assert await replay(services, "default", await letters(services, "default")) == {}
         async with services.database.statements() as tx:
             assert await tx.column("SELECT id FROM events") == [event["id"]]
+
+
+@pytest.mark.parametrize("release", WITH_A_HOOK, ids=lambda folder: folder.name, indirect=True)
+async def test_what_its_hook_kept_is_read_and_sent(release, tmp_path, monkeypatch):
+    kept = json.loads((release.folder / "hook.json").read_text())
+    (installed := tmp_path / "installed.json").write_text(kept["installed"])
+    chosen = as_installed(installed)
+    assert chosen["url"] == "unix:///nowhere/redis.sock"
+    options = read_options(None, chosen | {"url": release.settings.url, "deadline": "30"}, "any")
+    (spool := _known.Known(options)._spool).mkdir(parents=True)
+    for name, text in kept["spool"].items():
+        (spool / name).write_text(text)
+    monkeypatch.setattr(_known, "_LIFE", math.inf)
+    async with release.guard() as guard:
+        prompt = {"hook_event_name": "UserPromptSubmit", "session_id": "new", "prompt": "Go on"}
+        assert (await asyncio.to_thread(respond, "claude-code", options, prompt))[1] is None
+        assert await guard.settle(120)
+        assert (await told(guard, command="unrar x site.rar")).warnings
+    assert kept["spool"] and not list(spool.iterdir())
 
 
 def test_its_file_of_rules_is_read(release):

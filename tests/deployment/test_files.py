@@ -111,15 +111,9 @@ def test_prometheus_accepts_the_rules_and_each_alert_fires_when_it_should():
     tool("promtool", "test", "rules", PROMETHEUS / "alerts.test.yml")
 
 
-def test_every_alert_is_tested_and_documented_and_reads_real_metrics():
+def test_every_alert_is_tested_and_reads_real_metrics():
     rules = (PROMETHEUS / "alerts.yml").read_text()
     assert set(re.findall(r"forewarn_\w+", rules)) <= NAMES
     alerts = set(re.findall(r"alert: (\w+)", rules))
-    for path in PROMETHEUS / "alerts.test.yml", ROOT / "docs" / "monitoring.md":
-        assert set(re.findall(r"Forewarn[A-Z]\w+", path.read_text())) == alerts
-
-
-def test_the_manual_lists_exactly_the_metrics():
-    page = (ROOT / "docs" / "monitoring.md").read_text()
-    listed = re.findall(r"^\| `(forewarn_\w+)\S*` \| (.*) \|$", page, re.MULTILINE)
-    assert listed == [(PREFIX + metric.name, metric.meaning) for metric in (*FLEET, *WORKER)]
+    tested = (PROMETHEUS / "alerts.test.yml").read_text()
+    assert set(re.findall(r"Forewarn[A-Z]\w+", tested)) == alerts

@@ -1,6 +1,7 @@
 """What an editor shows of the client."""
 
 import inspect
+import re
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
@@ -14,13 +15,16 @@ from support import ROOT
 
 
 def test_the_typed_settings_are_those_that_a_client_acts_on():
-    page = (ROOT / "docs" / "settings.md").read_text()
-    for_workers = page[page.index("## HTTP API") : page.index("## Tuning")]
-    rest = Settings.model_fields.keys() - GuardOptions.__optional_keys__
-    assert {name for name in rest if f"| `{name}`" not in for_workers} == {
-        "url",
-        "namespace",
-        "database_url",
+    page = (ROOT / "docs" / "reference.md").read_text()
+    for_clients = page[page.index("### What to do") : page.index("### Embeddings")]
+    for_workers = {"burst_writes", "burst_seconds", "trust_threshold", "fix_min_runs"}
+    for_workers |= {"lessons_per_action", *re.findall(r"similarity_threshold_\w+", page)}
+    named = set(re.findall(r"^- `(\w+)`", for_clients, re.MULTILINE)) - for_workers
+    assert GuardOptions.__optional_keys__ == {
+        "data_dir",
+        "source",
+        *named,
+        *LoopSettings.model_fields,
     }
     assert LoopOptions.__optional_keys__ == LoopSettings.model_fields.keys()
     for name, hint in get_type_hints(GuardOptions).items():

@@ -1,1 +1,1 @@
-"""Fits the weights that review a tool call, and measures them. See docs/verdicts.md."""
+"""Fits the weights that review a tool call, and measures them. See docs/evaluation.md."""

@@ -1,1 +1,1 @@
-"""Whether Forewarn helps a real model: see docs/trial.md."""
+"""Whether Forewarn helps a real model: see docs/evaluation.md."""

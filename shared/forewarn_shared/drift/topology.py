@@ -107,7 +107,7 @@ class Topology(BaseModel):
 
 def parse_topology(document: object, where: str) -> Topology:
     if not isinstance(document, dict) or not document.keys() & {"topology", "agents"}:
-        raise SettingsError(f"{where} has neither `topology` nor `agents`; see docs/drift.md")
+        raise SettingsError(f"{where} has neither `topology` nor `agents`; see docs/loops.md")
     try:
         topology = Topology.model_validate(document)
     except ValidationError as error:

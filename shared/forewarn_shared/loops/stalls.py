@@ -14,7 +14,7 @@ from forewarn_shared.settings.loops import LoopSettings
 # Setbacks that pile up faster than the run makes progress, whatever their kind and order.
 
 
-# Chosen on recorded runs; docs/loops.md says how.
+# Chosen on recorded runs; docs/evaluation.md says how.
 _WEIGHTS: dict[Setback, float] = {
     "new error": 0.85,
     "varied in vain": 1.15,

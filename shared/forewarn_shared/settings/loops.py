@@ -45,27 +45,46 @@ class ToolLimits(BaseModel):
 class LoopSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    # Loops
     on_loop: Literal["warn", "raise"] = "warn"
+    """`raise` interrupts a run at a pause or a stop."""
     loop_warn_at: _Share = 0.50
+    """The score from which the decision is `warn`."""
     loop_replan_at: _Share = Field(default=0.70, validate_default=True)
+    """The same for `replan`."""
     loop_pause_at: _Share = Field(default=0.85, validate_default=True)
+    """The same for `pause`."""
     loop_stop_at: _Share = Field(default=0.90, validate_default=True)
+    """The same for `stop`."""
 
-    # The counts at which advice begins.
     loop_repeats: _Several = 3
+    """Identical calls with identical results at which advice begins."""
     loop_patience: _Several = 4
+    """The fruitless steps that a run is allowed."""
     loop_handoffs: _Several = 2
+    """Fruitless rounds of hand-offs at which advice begins."""
     loop_advisory: tuple[DetectorName, ...] = ()
+    """Detectors that never go past `replan`."""
     loop_disabled: tuple[DetectorName, ...] = ()
+    """Detectors that are off."""
     poll_interval: _Positive = 30.0
+    """A repeat after a pause this long is waiting, not looping."""
     poll_budget: _Positive = 7200.0
+    """How long a run may wait for one unchanged result."""
     tool_limits: dict[str, ToolLimits] = {}
+    """Limits for single tools; JSON in a variable."""
 
+    # Budgets
     max_steps: _Whole | None = None
+    """A run's budget of tool calls, reasoning and user turns."""
     max_tool_calls: _Whole | None = None
+    """Its budget of tool calls."""
     max_seconds: _Positive | None = None
+    """Its budget of time."""
     max_tokens: _Whole | None = None
+    """Its budget of reported `tokens`."""
     max_cost: _Positive | None = None
+    """Its budget of reported `cost`."""
 
     @field_validator(*_LEVELS[1:])
     @classmethod

@@ -50,7 +50,7 @@ def _figure(value: float | None) -> str:
 
 def _print_profiles(profiles: list[dict[str, Any]]) -> None:
     if not profiles:
-        print("No drift profiles. Set on_drift, or give a topology; see docs/drift.md.")
+        print("No drift profiles. Set on_drift, or give a topology; see docs/loops.md.")
         return
     header = ("topology", "agent", "runs", "flagged", "good", "mean", "spread", "threshold")
     rows = [

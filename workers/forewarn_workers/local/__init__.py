@@ -1,4 +1,4 @@
-"""Real Redis and Postgres on this machine, with no setup. docs/local-stack.md describes them."""
+"""Real Redis and Postgres on this machine, with no setup. docs/deployment.md describes them."""
 
 from forewarn_workers.local.servers import LocalServers, running_urls
 
