@@ -6,17 +6,23 @@ unexport PYTHONDONTWRITEBYTECODE
 export CODING_AGENTS ?= $(HOME)/.cache/forewarn-agents
 OTHER_AGENTS := @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 CI_AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+PYTEST := $(BIN)/python -m pytest -q --tb=short --numprocesses 2 --dist loadfile
+# These start stacks of their own to break or to upgrade, or drive other people's programs.
+SYSTEM_TESTS := $(addprefix tests/,coding_agents compatibility deployment faults local web/console)
 NPM_INSTALL := npm install --prefix "$(CODING_AGENTS)" --save-exact --no-package-lock --no-audit --no-fund
 
-.PHONY: agents test-agents bench chaos demo docs surface test lint test-installs
+.PHONY: agents test-agents bench chaos demo docs surface test test-system lint test-installs
 
 demo: .venv/.with-local
 	@$(BIN)/forewarn demo
 
 test: .venv/.with-dev
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
+	$(PYTEST) $(addprefix --ignore=,$(SYSTEM_TESTS))
 
-# With these installed, `make test` runs the real Claude Code and Codex.
+test-system: .venv/.with-dev
+	$(PYTEST) $(SYSTEM_TESTS)
+
+# With these installed, `make test-system` runs the real Claude Code and Codex.
 agents:
 	$(NPM_INSTALL) $(CI_AGENTS)
 

@@ -1,10 +1,8 @@
-import asyncio
 import contextlib
 import json
 import logging
 import os
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
 import pytest
@@ -104,19 +102,16 @@ async def empty_settings(stack):
         yield settings
 
 
-@pytest.fixture(scope="session")
-def migrated(stack):
+@pytest.fixture
+async def migrated(stack):
     """The name of a database with the schema, which is quicker to copy than to migrate again."""
-
-    async def make():
-        admin = await asyncpg.connect(stack.settings.database_url)
+    admin = await asyncpg.connect(stack.settings.database_url)
+    # Some modules have a stack of their own.
+    if not await admin.fetchval("SELECT 1 FROM pg_database WHERE datname = 'migrated'"):
         await admin.execute("CREATE DATABASE migrated")
-        await admin.close()
         url = stack.settings.database_url.replace("/postgres?", "/migrated?")
         await migrate_schema(Settings(database_url=url))
-
-    with ThreadPoolExecutor() as thread:
-        thread.submit(asyncio.run, make()).result()
+    await admin.close()
     return "migrated"
 
 

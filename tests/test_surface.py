@@ -49,6 +49,6 @@ def test_the_names_that_migrating_leads_to_exist(current):
     ours = " ".join(re.findall(r"^\|.*\|(.*)\|$", page, re.MULTILINE))
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", ours))))
     # Placeholders, the environment's prefix, and keys of a loop report's metrics.
-    others = {"PAIRS", "handler", "FOREWARN_", "FOREWARN_URL", "FOREWARN_NAMESPACE"}
+    others = {"PAIRS", "handler", "FOREWARN_"}
     others |= {"by_agent", "most_common_tool"}
     assert named - set(re.findall(r"\w+", " ".join(current))) == others

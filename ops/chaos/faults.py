@@ -262,12 +262,14 @@ FAULTS: list[Callable[[Strike], Awaitable[None]]] = [
 # So that every fault has steps to act on.
 LEAST_EVENTS = 50 * len(FAULTS)
 _EVENTS_PER_ROUND = 5000
+# Beyond this, more events make each fault strike a deeper backlog.
+_MOST_ROUNDS = 4
 
 
 async def storm(fleet: Fleet, events: Sequence[dict[str, Any]], seed: int) -> int:
     """Every fault once a round, in an order that the seed decides. Returns how many struck."""
     chance = random.Random(seed)
-    rounds = max(1, len(events) // _EVENTS_PER_ROUND)
+    rounds = max(1, min(_MOST_ROUNDS, len(events) // _EVENTS_PER_ROUND))
     plan = [fault for _ in range(rounds) for fault in chance.sample(FAULTS, len(FAULTS))]
     for number, fault in enumerate(plan):
         share = events[number * len(events) // len(plan) : (number + 1) * len(events) // len(plan)]

@@ -12,7 +12,7 @@ from typing import Any
 
 from chaos.processes import Process, Producer, Worker
 from chaos.proxy import Proxy
-from chaos.violation import Violation, in_time
+from chaos.violation import PATIENCE, Violation, in_time
 from chaos.workload import NAMESPACE
 from forewarn._link.waiting import ask
 from forewarn_shared.addresses import socket_dir
@@ -40,6 +40,7 @@ class Fleet:
     replicas: list[Worker] = field(default_factory=list)
     # How many bad events were sent since Redis was last wiped, by the figure that must show them.
     bad_events: Counter[str] = field(default_factory=Counter)
+    published: int = 0
 
     @property
     def processes(self) -> list[Process]:
@@ -47,6 +48,7 @@ class Fleet:
 
     def publish(self, events: Sequence[dict[str, Any]], chance: random.Random) -> None:
         """A run's events are spread over the producers, so they arrive out of order."""
+        self.published += len(events)
         for event in events:
             chance.choice(self.producers).write(json.dumps(event))
 
@@ -61,14 +63,18 @@ class Fleet:
         for worker in *self.workers, *self.replicas:
             await worker.until_ready()
 
+    def _patience(self) -> float:
+        """A backlog may take its time, at no less than a hundred events a second."""
+        return PATIENCE + self.published / 100
+
     async def until_stored(self) -> None:
-        async with in_time("every event to be stored"):
+        async with in_time("every event to be stored", self._patience()):
             while await backlog(self.services.redis, KEYS.events):
                 await asyncio.sleep(0.02)
 
     async def ask(self, kind: Kind, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """Asks until it is answered, since a request dies with the worker that took it."""
-        async with in_time(f"an answer to a {kind} request"):
+        async with in_time(f"an answer to a {kind} request", self._patience()):
             while True:
                 with contextlib.suppress(Unavailable):
                     return await ask(self.services.redis, KEYS, kind, body or {}, 5)

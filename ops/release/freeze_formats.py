@@ -145,7 +145,7 @@ def leave_work_undone(settings: Settings, redis: Redis) -> None:
     publish(
         redis,
         recorded(at=now, action="skip the tests", feedback="it broke"),
-        recorded(at=now + 2e5, action="wind the clock", feedback="too far"),
+        recorded(at=now - 1e7, action="wind the clock", feedback="too far"),
         b'{"v": 1000000}',
     )
     while not redis.xlen(KEYS.waiting) or redis.xpending(KEYS.events, "ingest")["pending"]:  # type: ignore[index]

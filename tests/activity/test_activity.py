@@ -104,7 +104,7 @@ async def test_only_a_warning_that_was_shown_and_left_undone_is_heeded(bench):
         "in parallel": ("proved_wrong", warned("a"), did("b"), did("a")),
         "in flight": ("unknown", did("b"), warned("a")),
         "in shadow": ("unknown", warned("a", shadow=True), did("b")),
-        "by a rule": ("unknown", warned("a", rules=["big-refund"]), did("a")),
+        "by a rule": ("unknown", warned("a", lessons=[], rules=["big-refund"]), did("a")),
         "marked harmful": ("proved_right", warned("a"), did("a"), harm),
         "only praised": (None, warned("a", lessons=[], shown=LESSON), did("b")),
     }
@@ -114,7 +114,7 @@ async def test_only_a_warning_that_was_shown_and_left_undone_is_heeded(bench):
         said = [one.verdict for one in line.moments if one.kind == "warning"]
         assert said == ([verdict] if verdict else []), name
     counts = await totals(bench)
-    assert counts[2:6] == (9, 3, 2, 1)
+    assert counts[2:6] == (8, 3, 2, 1)
 
 
 async def test_how_a_run_ended(bench):
@@ -177,7 +177,7 @@ async def test_a_timeline_comes_in_pages(bench):
     rest = await timeline(bench.services, "default", "r", skip=first.next)
     kinds = [one.kind for one in first.moments + rest.moments]
     assert kinds == ["started", *["warning", "step"] * 3, "loop", "loop"]
-    assert (first.moments[2].text, first.moments[2].ok) == ('bash {"command": "make"}', False)
+    assert (first.moments[2].text, first.moments[2].ok) == ("bash: make", False)
     assert rest.next is None and rest.moments[-1].enforced
     assert await timeline(bench.services, "default", "") is None
 

@@ -72,6 +72,7 @@ async def test_a_client_finds_the_local_stack_which_recovers_from_kill_9(tmp_pat
             try:
                 await eventually(guard.settle)
                 assert (await guard.before_step(**CLONE)).warnings
+                assert await guard.settle()
                 assert "from 3 events" in forewarn("rebuild").stdout
                 printed = next(line for line in second.stdout if line.startswith("FOREWARN_URL="))
                 exported = dict([printed.strip().split("=", 1)])
@@ -85,7 +86,7 @@ async def test_a_client_finds_the_local_stack_which_recovers_from_kill_9(tmp_pat
 async def test_stats_prune_and_rebuild(guard, operator):
     await teach(guard)
     assert operator("stats")["mistake_lessons"] == 1
-    assert re.search(r"^failures +1$", operator("stats", text=True), re.MULTILINE)
+    assert re.search(r"^failures learned from +1$", operator("stats", text=True), re.MULTILINE)
     assert operator("prune", "--dry-run", text=True) == "Would remove 0 lessons.\n"
     assert operator("rebuild")["events"] == 2
     assert await guard.settle()

@@ -56,7 +56,7 @@ def test_the_sample_shows_a_fix_a_loop_and_false_alarms_as_its_verdicts_say(repl
     summary, text = json.loads(printed), Page(html).text
     assert right > 0
     assert sum(one["calls"] for one in summary["false_alarms"]) == wrong > 0
-    assert f"Failures foreseen {right} " in text
+    assert f"Came true {right} " in text
     assert f"False alarms {wrong} " in text
     assert "Fix offered first run: apt-get install -y jq" in text
     assert [one["run_id"] for one in summary["stopped_runs"]] == ["made-up-08"]

@@ -176,7 +176,7 @@ async def test_what_it_left_in_redis_takes_effect(release):
 async def test_its_dead_letter_is_listed_and_replayed(release, monkeypatch):
     release.load_redis()
     [letter] = release.command("dead-letters", "list")
-    assert letter["reason"] == "more than a day in the future"
+    assert letter["reason"].startswith(("more than a day in the future", "older than retention"))
     event = json.loads(letter["event"])
     assert event["action"] == "wind the clock"
     monkeypatch.setattr(dead_letters, "time", SimpleNamespace(time=lambda: event["at"]))

@@ -50,8 +50,9 @@ async def test_a_file_replaces_rules_by_name_and_erasure_reaches_them(steer, ope
         "- {name: vip, tool: '*', when: [customer = Odalys Brandvold], advice: Hand over.}\n"
     )
     assert operator("rules", "add", "--file", path) == {"big": "replaced", "vip": "added"}
-    assert "Odalys" not in operator("audit", text=True)
+    assert "Odalys" in operator("audit", text=True)
     operator("erase", "--containing", "odalys brandvold")
+    assert "Odalys" not in operator("audit", text=True)
     assert [(one["name"], one["policy"]) for one in operator("rules", "list")] == [("big", "warn")]
 
 

@@ -129,7 +129,8 @@ async def test_an_operator_lists_pins_retires_and_restores(guard, operator):
     assert operator("lessons", "retire", faded["lesson_id"])["state"] == "fixed"
     assert await guard.settle()
     assert await warnings(guard) == []
-    assert operator("lessons", "restore", faded["lesson_id"])["state"] == "faded"
+    for state in "pinned", "faded":
+        assert operator("lessons", "restore", faded["lesson_id"])["state"] == state
 
 
 async def test_what_came_of_each_warning_is_counted(guard, operator):
@@ -148,6 +149,7 @@ async def test_what_came_of_each_warning_is_counted(guard, operator):
         "heeded": 1,
         "next_step_worked": 1,
         "ignored_and_failed": 1,
+        "ignored_and_failed_alike": 1,
         "ignored_and_worked": 1,
     }
     assert shown["latest_step"]["args"] == CLONE["args"]

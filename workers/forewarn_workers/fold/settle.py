@@ -134,7 +134,7 @@ def serve_afterwards(lease: Lease) -> None:
 async def rebuild(lease: Lease) -> int:
     """Recounts every period whose events are still held, and gives the number of those events."""
     await upgrade(lease)
-    total = await recount(lease)
+    await recount(lease)
     await serve_facts(lease)
     serve_afterwards(lease)
-    return total
+    return await events.held(lease.tx, lease.name)

@@ -266,3 +266,9 @@ async def delete_before(tx: Transaction, namespace: str, moment: float, most: in
         moment=moment,
         most=most,
     )
+
+
+async def held(tx: Transaction, namespace: str) -> int:
+    sql = f"SELECT count(*) FROM events WHERE namespace = :namespace AND kind <> '{ERASED}'"
+    count: int = await tx.value(sql, namespace=namespace)
+    return count
