@@ -61,8 +61,8 @@ async def _tally(lease: Lease, read: Reader, bodies: list[str]) -> Tally:
 
 async def recount(
     lease: Lease, sources: Collection[str] | None = None, periods: Collection[int] | None = None
-) -> int:
-    """Counts these again from their events, and gives the number of those.
+) -> None:
+    """Counts these again from their events.
 
     Workers go on learning meanwhile, and stop only from the swap until the commit.
     """
@@ -95,4 +95,3 @@ async def recount(
     await lease.stop_counting()
     await catch_up()
     await shadow.swap(tx, name, part)
-    return done
