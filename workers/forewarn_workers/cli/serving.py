@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 
 from forewarn_shared import addresses
-from forewarn_shared.errors import Unavailable
+from forewarn_shared.errors import ForewarnError, Unavailable
 from forewarn_shared.settings import Settings
 from forewarn_workers.cli import on_demand
 from forewarn_workers.cli.terminal import Commands, add_command, positive, print_note
@@ -21,6 +21,7 @@ from forewarn_workers.runtime.roles import ROLES
 from forewarn_workers.web.listening import address, listen, listen_anywhere
 
 _WATCH_EVERY = 0.5
+_LAST_LESSONS = 5.0
 
 
 def register(commands: Commands) -> None:
@@ -50,6 +51,7 @@ def register(commands: Commands) -> None:
 def up(options: argparse.Namespace, settings: Settings) -> int:
     """Start Redis, Postgres, a worker and the HTTP API on this machine."""
     from forewarn_workers.local.stack import local_stack
+    from forewarn_workers.runtime.requests import ask_and_wait
 
     # Reported before anything starts, but not imported: this process only watches the others.
     if importlib.util.find_spec("sqlalchemy") is None:
@@ -68,7 +70,11 @@ def up(options: argparse.Namespace, settings: Settings) -> int:
     with listener, local_stack(settings, data, options.workers, listener) as stack:
         stack.servers.announce(address(listener))
         if options.command:
-            return _run_command(options.command, stack.settings, stack.revive)
+            status = _run_command(options.command, stack.settings, stack.revive)
+            # Or the next command could begin before what this one taught has been learned.
+            with contextlib.suppress(ForewarnError):
+                ask_and_wait(stack.settings, "settle", timeout=_LAST_LESSONS)
+            return status
         print(f"Forewarn is up, with its data in {data}")
         print(f"HTTP API: {address(listener)}/v1")
         print(f"Console: {_console(listener, stack.settings)}")
