@@ -47,7 +47,7 @@ _FILL = [
 _PAGES = [
     "",
     "/lessons",
-    "/lessons?order=latest",
+    "/lessons?order=last_seen",
     "/lessons?page=1000",
     "/lessons?q=deploy+c4ca4238",
     f"/lessons/{to_hex(1)}",
