@@ -94,7 +94,9 @@ def describe(error: BaseException) -> str:
 async def reconnect(redis: Redis) -> None:
     """A failover can leave connections open to the old server; new ones find its successor."""
     with contextlib.suppress(*OUTAGES):
-        await redis.connection_pool.disconnect(inuse_connections=False)
+        # The pool's own way yields meanwhile, and may close one that a task has just taken.
+        for idle in list(redis.connection_pool._available_connections):
+            await idle.disconnect(nowait=True)
 
 
 async def keep_trying(

@@ -258,7 +258,9 @@ async def keep_going(services: Services, name: str, one_round: Round) -> None:
             if isinstance(error, ResponseError):
                 # A failover can leave connections open to a server that takes no writes now.
                 with contextlib.suppress(RedisError, OSError):
-                    await services.redis.connection_pool.disconnect(inuse_connections=False)
+                    # The pool's own way yields meanwhile, and may close one that was just taken.
+                    for idle in list(services.redis.connection_pool._available_connections):
+                        await idle.disconnect(nowait=True)
             if name in ENDLESS:
                 services.readiness.stumbled(name, describe(error))
             elif name not in UNWATCHED:
