@@ -10,6 +10,8 @@ import sys
 import sysconfig
 import tarfile
 
+# It keeps the standard error that it is imported under, which must not be one test's.
+import mcp.client.stdio  # noqa: F401
 import pytest
 
 from support import ROOT, forewarn
