@@ -16,7 +16,8 @@ from forewarn_shared.wire.events import encode_event, new_id
 from forewarn_workers.feed.lease import leased
 from forewarn_workers.feed.snapshots import read_snapshot
 from forewarn_workers.fold.prune import expire_events
-from forewarn_workers.fold.settle import rebuild
+from forewarn_workers.fold.rebuilding import recount_old
+from forewarn_workers.fold.settle import rebuild, serve_afterwards
 from forewarn_workers.operate.causes import cause_costs, list_causes
 from forewarn_workers.operate.erasing import erase
 from forewarn_workers.operate.quarantine import decide, waiting
@@ -253,7 +254,8 @@ async def test_what_was_counted_before_there_were_causes_gets_them(bench):
     await bench.run("UPDATE lesson_counts SET cause = NULL, kind = NULL")
     for _ in range(2):
         async with leased(bench.services, "default") as lease:
-            await rebuild(lease)
+            await recount_old(lease)
+            serve_afterwards(lease)
         assert (await shelf(bench)).find(JQ, {}).runs == 2
 
 
@@ -266,8 +268,8 @@ async def test_order_batches_and_rebuilds_change_nothing_and_costs_add_up(bench)
     async with leased(bench.services, "default") as lease:
         await rebuild(lease)
         cause = await find_lesson(lease.tx, lease.namespace, to_hex(JQ))
-        costs = await cause_costs(lease.tx, lease.namespace, cause)
-    assert sum(row["seconds"] for row in costs if row["place"] == "repo=acme/shop") == 80
+        costs = await cause_costs(lease.tx, lease.namespace, cause.id)
+    assert costs["by_place"]["repo=acme/shop"]["seconds"] == 80
     assert await bench.served() == served
     await bench.start_over()
     random.Random(1).shuffle(events)
