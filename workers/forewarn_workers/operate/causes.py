@@ -103,12 +103,20 @@ def cause_summary(cause: CauseEvidence, settings: Settings) -> Row:
 
 
 async def costliest(
-    tx: Transaction, namespace: Namespace, settings: Settings, *, most: int, **which: Any
+    tx: Transaction,
+    namespace: Namespace,
+    settings: Settings,
+    *,
+    most: int,
+    order: ranking.Order,
+    **which: Any,
 ) -> list[Row]:
-    """Of the causes that one run can tell another of. `which` is as `ranking.ranked` takes it."""
+    """Of the causes that one run can tell another of. `which` is as `cause_costs` takes it."""
     rows: list[Row] = []
     for skip in range(0, 5 * _PAGE, _PAGE):
-        page = await ranking.ranked(tx, namespace, only="causes", most=_PAGE, skip=skip, **which)
+        page = await ranking.ranked(
+            tx, namespace, only="causes", order=order, most=_PAGE, skip=skip, **which
+        )
         # Few at first, as most of the top are told.
         for part in page[: 3 * most], page[3 * most :]:
             found = await causes.evidence(tx, namespace, [one.id for one in part]) if part else {}
@@ -130,7 +138,6 @@ async def cause_costs(
     *,
     place: str | None = None,
     first_period: int = 0,
-    **_: Any,
 ) -> Row:
     """Its runs, calls and seconds in all, `by_place` and `by_day`, and its `trend`."""
     by_place: dict[str, Counter[str]] = defaultdict(Counter)

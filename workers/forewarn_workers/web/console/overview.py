@@ -24,13 +24,13 @@ _CAUSES, _INCIDENTS = 8, 5
 async def overview_page(visit: Visiting) -> Response:
     seconds = _SPANS[visit.fields.choice("last", _SPANS)]
     seen = await overview(visit.caller.services, visit.name, seconds=seconds)
+    order: ranking.Order = visit.fields.choice("order", ORDERS) or "runs"
     which = {
-        "order": visit.fields.choice("order", ORDERS) or "runs",
         "place": visit.fields.text("place") or None,
         "first_period": period_of(time.time() - seconds) if seconds else 0,
     }
     async with visit.reading() as (tx, namespace):
-        causes = await costliest(tx, namespace, visit.settings, most=_CAUSES, **which)
+        causes = await costliest(tx, namespace, visit.settings, most=_CAUSES, order=order, **which)
         places = await ranking.places(tx, namespace)
         incidents = await list_incidents(tx, namespace, time.time(), _INCIDENTS)
         waiting = len(await quarantine.waiting(tx, namespace, visit.settings))
